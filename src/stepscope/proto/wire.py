@@ -1,0 +1,105 @@
+"""Record boundaries in the binary encoding, for reading in pieces and for cut-off files.
+
+Nothing here decodes a value: that is left to protobuf and ptars.
+"""
+
+from collections.abc import Iterator
+from io import BytesIO
+from typing import BinaryIO, NamedTuple
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import DecodeError
+
+from stepscope.limits import MAX_NESTING
+
+_VARINT, _LENGTH_DELIMITED = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
+_MAX_VARINT_BYTES = 10
+_MAX_HEADER_BYTES = 2 * _MAX_VARINT_BYTES
+
+
+class Record(NamedTuple):
+    """One occurrence of a field, by its offsets in the stream."""
+
+    number: int
+    start: int
+    payload: int
+    end: int
+    delimited: bool
+    complete: bool
+
+
+def records(stream: BinaryIO, start: int, end: int) -> Iterator[Record]:
+    """The records between two offsets. Only the last can be incomplete.
+
+    Raises DecodeError where the bytes are not a record at all.
+    """
+    while start < end:
+        stream.seek(start)
+        header = stream.read(min(_MAX_HEADER_BYTES, end - start))
+        try:
+            tag, header_size = _varint(header, 0)
+            wire_type = tag & 7
+            if tag < 8:
+                raise DecodeError(f"field number 0 at byte {start:,}")
+            if wire_type == _LENGTH_DELIMITED:
+                size, header_size = _varint(header, header_size)
+            elif wire_type == _VARINT:
+                size = _varint(header, header_size)[1] - header_size
+            elif wire_type in _FIXED_SIZES:
+                size = _FIXED_SIZES[wire_type]
+            else:
+                raise DecodeError(f"wire type {wire_type} at byte {start:,}")
+        except IndexError:
+            yield Record(0, start, end, end, delimited=False, complete=False)
+            return
+        payload = start + header_size
+        stop = payload + size
+        delimited = wire_type == _LENGTH_DELIMITED
+        yield Record(tag >> 3, start, payload, min(stop, end), delimited, stop <= end)
+        start = stop
+
+
+def read_span(stream: BinaryIO, start: int, end: int) -> bytes:
+    stream.seek(start)
+    return stream.read(end - start)
+
+
+def whole_records(data: bytes) -> bytes:
+    """`data` without a last record that was cut off."""
+    for record in records(BytesIO(data), 0, len(data)):
+        if not record.complete:
+            return data[: record.start]
+    return data
+
+
+def close_cut_message(data: bytes, descriptor: Descriptor, depth: int = MAX_NESTING) -> bytes:
+    """The longest valid message that the start of one gives, at whatever depth it was cut."""
+    for record in records(BytesIO(data), 0, len(data)):
+        if record.complete:
+            continue
+        field = descriptor.fields_by_number.get(record.number)
+        if not (depth and record.delimited and field and field.message_type):
+            return data[: record.start]
+        inner = close_cut_message(data[record.payload :], field.message_type, depth - 1)
+        tag = _varint_bytes(record.number << 3 | _LENGTH_DELIMITED)
+        return data[: record.start] + tag + _varint_bytes(len(inner)) + inner
+    return data
+
+
+def _varint(data: bytes, position: int) -> tuple[int, int]:
+    value = 0
+    for index in range(_MAX_VARINT_BYTES):
+        byte = data[position + index]
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, position + index + 1
+    raise DecodeError("a number runs on for more than ten bytes")
+
+
+def _varint_bytes(value: int) -> bytes:
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
