@@ -1,0 +1,56 @@
+"""The base of every answer."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, ClassVar
+
+from stepscope.capture.health import Health, worst_first
+
+SCHEMA_VERSION = 1
+INTERNAL = {"internal": True}
+"""Field metadata for what views and rules need but `to_dict` leaves out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """An answer. Its fields are the keys of its command's JSON."""
+
+    health: tuple[Health, ...] = ()
+
+    # Set by the api layer, because views lie above the analyses that make results.
+    _as_html: ClassVar[Callable[["Result"], str] | None] = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`, as plain data."""
+        answer = plain_fields(self)
+        del answer["health"]
+        return {"schema": SCHEMA_VERSION, **answer, "health": plain(worst_first(self.health))}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def _repr_html_(self) -> str | None:
+        return Result._as_html(self) if Result._as_html else None
+
+
+def plain(value: Any) -> Any:
+    """Dataclasses, mappings and tuples as the dicts and lists that JSON has."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return plain_fields(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def plain_fields(value: Any) -> dict[str, Any]:
+    """A dataclass as a dict. The underscore of a name such as `from_` is dropped."""
+    return {
+        field.name.removesuffix("_"): plain(getattr(value, field.name))
+        for field in fields(value)
+        if not field.metadata.get("internal")
+    }

@@ -1,0 +1,98 @@
+"""Tables of what ran when. Clock times are Unix nanoseconds where the input has them."""
+
+import polars as pl
+
+from stepscope.capture.table import Table, Text
+
+TIME = "time"
+
+OpKind = pl.Enum(["compute", "launch", "copy", "transfer"])
+SpanKind = pl.Enum(["call", "input", "tracing", "compile"])
+
+STEPS = Table(
+    "steps",
+    TIME,
+    "One row per step.",
+    {
+        "step": (pl.Int32, "The step's position in the capture, from 0."),
+        "label": (pl.String, "The program's own name for it: a tag, number or function."),
+        "start_ns": (pl.Int64, "When it began."),
+        "duration_ns": (pl.Int64, "How long it lasted."),
+        "inferred": (pl.Boolean, "True where no marker or function call delimits it."),
+        "source": (pl.String, "The file it came from."),
+    },
+)
+
+OPS = Table(
+    "ops",
+    TIME,
+    "One row per op execution, device kernel, copy or transfer. Nothing is listed twice.",
+    {
+        "step": (pl.Int32, "Its step; null outside every step."),
+        "name": (Text, "The node's name; for XLA, the HLO op's."),
+        "op_type": (Text, "The type that was executed, after fusion and rewriting."),
+        "kind": (
+            OpKind,
+            "`compute`; `launch`, the host side of an accelerator op; `copy`, within a machine; "
+            "`transfer`, between tasks or partitions.",
+        ),
+        "device": (Text, "The device it ran on or, for a launch, was meant for."),
+        "lane": (Text, "Its thread or stream, where the input tells."),
+        "start_ns": (pl.Int64, "When the kernel began."),
+        "duration_ns": (pl.Int64, "How long it ran, with all that it encloses."),
+        "self_ns": (pl.Int64, "The duration less the ops that it encloses. Safe to add up."),
+        "ready_ns": (
+            pl.Int64,
+            "When its inputs were there or, for a device kernel, it was launched.",
+        ),
+        "setup_ns": (pl.Int64, "Executor time before the kernel."),
+        "cleanup_ns": (pl.Int64, "Executor time after the kernel."),
+        "kernel": (Text, "The device kernel's name."),
+        "continues": (pl.Boolean, "True on the later kernels of an op that launched several."),
+        "bytes": (pl.Int64, "The size of a copy or transfer."),
+        "shapes": (Text, "Tensor types and shapes: outputs in StepStats, inputs in an XPlane."),
+    },
+)
+
+SPANS = Table(
+    "spans",
+    TIME,
+    "Host activity around the ops: function calls, waits for input, tracing and compiling.",
+    {
+        "step": (pl.Int32, "The step it began in; null outside every step."),
+        "kind": (SpanKind, "`call`, `input`, `tracing` or `compile`."),
+        "name": (Text, "The function or iterator."),
+        "lane": (Text, "Its thread."),
+        "start_ns": (pl.Int64, "When it began."),
+        "duration_ns": (pl.Int64, "How long it lasted."),
+    },
+)
+
+EDGES = Table(
+    "edges",
+    TIME,
+    "Dependencies between the nodes of the executed graphs, with Send and Recv pairs bridged.",
+    {
+        "producer": (Text, "The node that must run first."),
+        "consumer": (Text, "The node that waits for it."),
+        "control": (pl.Boolean, "True where no tensor is passed."),
+    },
+)
+
+NODES = Table(
+    "nodes",
+    TIME,
+    "The nodes of the executed graphs, whether or not the trace has a record of them.",
+    {
+        "name": (Text, "The node's name."),
+        "op_type": (Text, "Its type."),
+        "device": (Text, "The device it was placed on."),
+    },
+)
+
+TRACED_DEVICES = Table(
+    "traced_devices",
+    TIME,
+    "The devices whose own activity the trace covers, even if they did nothing.",
+    {"device": (Text, "The device's name, as in `ops`.")},
+)

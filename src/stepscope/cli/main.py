@@ -1,0 +1,48 @@
+"""The entry point, and the one place where an error becomes a message and an exit code."""
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from stepscope.errors import StepscopeError
+
+EXIT_VERDICT_NO = 1
+EXIT_UNUSABLE = 2
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        _run()
+    except StepscopeError as error:
+        _fail(str(error))
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except MemoryError:
+        _fail("ran out of memory")
+    except OSError as error:
+        # Otherwise Python tries to flush the same output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(0)
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+
+
+def _run() -> None:
+    from stepscope.cli.app import build_app
+
+    try:
+        build_app()(prog_name="stepscope")
+    finally:
+        sys.stdout.flush()
+
+
+def _fail(message: str) -> NoReturn:
+    from stepscope.views.terminal.screen import printable
+
+    print(f"stepscope: {printable(message)}", file=sys.stderr)
+    sys.exit(EXIT_UNUSABLE)

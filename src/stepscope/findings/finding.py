@@ -1,0 +1,27 @@
+"""A cause, the numbers that show it, and what to do next."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from stepscope.capture.health import Severity
+from stepscope.capture.result import INTERNAL
+
+Area: TypeAlias = Literal["time", "memory", "devices"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """`subjects` are the node names, op types or allocators at fault.
+
+    `area` is where the evidence is shown. `weight`, from 0 to 1, orders findings of one severity:
+    the share of the step or of memory at stake, and 1 for what stops a run.
+    """
+
+    kind: str
+    severity: Severity
+    title: str
+    evidence: str
+    advice: str
+    subjects: tuple[str, ...] = ()
+    area: Area = field(metadata=INTERNAL)
+    weight: float = field(default=0.0, metadata=INTERNAL)

@@ -1,0 +1,1 @@
+"""Bytes in, capture out. A format's oddities end here."""

@@ -1,0 +1,131 @@
+"""From the paths that a user gave to one capture."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stepscope.capture.data import CaptureData
+from stepscope.capture.health import Health
+from stepscope.errors import InputError, UnrecognisedInputError, UsageError
+from stepscope.readers.merging import merge
+from stepscope.readers.registry import format_named, read_source
+from stepscope.readers.request import Format, Request
+from stepscope.readers.runs import MANIFEST_NAME, Run, runs_in
+from stepscope.readers.source import PathLike, Progress, open_source
+
+_RUNS_NAMED = 8
+
+
+def load_run(
+    paths: Sequence[PathLike],
+    *,
+    run: str | None = None,
+    input_type: str | None = None,
+    request: Request | None = None,
+    progress: Progress | None = None,
+) -> CaptureData:
+    """A named file must be readable. In a folder, what is not ours is passed over."""
+    if not paths:
+        raise UsageError("give at least one file or folder")
+    loader = _Loader(
+        request or Request(), format_named(input_type) if input_type else None, progress
+    )
+    names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())
+    folders = [name for name in names if os.path.isdir(name)]
+    if run is not None and not folders:
+        raise UsageError("--run chooses among the runs in a folder, but no folder was given")
+    parts = [loader.read_file(name) for name in names if name not in folders]
+    if folders:
+        parts += loader.read_newest_run(folders, run)
+    return merge(parts)
+
+
+@dataclass(frozen=True)
+class _Loader:
+    request: Request
+    as_format: Format | None
+    progress: Progress | None
+
+    def read_file(self, path: PathLike) -> CaptureData:
+        with open_source(path, self.progress) as source:
+            return read_source(source, self.request, self.as_format)
+
+    def read_newest_run(self, folders: Sequence[str], wanted: str | None) -> list[CaptureData]:
+        runs = _named_runs(folders)
+        where = ", ".join(folders)
+        failures: list[InputError] = []
+        for name in _matching(runs, wanted, where):
+            parts = self._read_run(runs.pop(name), failures)
+            if parts:
+                notes = [_unreadable(failure) for failure in failures]
+                if runs and wanted is None:
+                    notes.append(_other_runs(where, name, list(runs)))
+                return [*parts, CaptureData(health=tuple(notes))]
+        if failures:
+            raise failures[0]
+        raise UnrecognisedInputError(where, "holds no trace, profile or log that stepscope reads")
+
+    def _read_run(self, run: Run, failures: list[InputError]) -> list[CaptureData]:
+        own = self._read_what_is_ours(run.files, failures)
+        return own and own + self._read_what_is_ours(run.shared, failures)
+
+    def _read_what_is_ours(
+        self, paths: Sequence[Path], failures: list[InputError]
+    ) -> list[CaptureData]:
+        parts = []
+        for path in paths:
+            try:
+                with open_source(path, self.progress) as source:
+                    parts.append(read_source(source, self.request))
+            except UnrecognisedInputError:
+                continue
+            except InputError as error:
+                if path.name == MANIFEST_NAME:
+                    raise
+                failures.append(error)
+        return parts
+
+
+def _named_runs(folders: Sequence[str]) -> dict[str, Run]:
+    if len(folders) == 1:
+        return {run.name: run for run in runs_in(Path(folders[0]))}
+    runs = {
+        os.path.normpath(Path(folder, run.name)): run
+        for folder in folders
+        for run in runs_in(Path(folder))
+    }
+    return dict(sorted(runs.items(), key=lambda entry: entry[1].time, reverse=True))
+
+
+def _matching(runs: dict[str, Run], wanted: str | None, where: str) -> list[str]:
+    if wanted is None:
+        return list(runs)
+    wanted = os.path.normpath(wanted)
+    matches = (
+        [name for name in runs if wanted in (name, os.path.normpath(Path(where, name)))]
+        or [name for name in runs if f"/{wanted}/" in f"/{name}/"]
+        or [name for name in runs if wanted in name]
+    )
+    if len(matches) != 1:
+        problem = "matches several runs" if matches else "is not a run"
+        raise UsageError(
+            f"{wanted!r} {problem} in {where}; choose from {_listed(matches or list(runs))}"
+        )
+    return matches
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _RUNS_NAMED} more" if len(names) > _RUNS_NAMED else ""
+    return ", ".join(names[:_RUNS_NAMED]) + more or "none"
+
+
+def _other_runs(where: str, used: str, others: Sequence[str]) -> Health:
+    message = f"Read the newest run, {used}. Choose another with --run: {_listed(others)}."
+    return Health(where, "info", "other_runs", message)
+
+
+def _unreadable(error: InputError) -> Health:
+    return Health(
+        error.source, "warning", "unreadable_file", f"Passed over a file that {error.problem}."
+    )

@@ -1,0 +1,1 @@
+"""Text logs: standard error, job output, pasted messages."""

@@ -1,0 +1,1 @@
+"""One module per thing to find in a log, each with a `Scanner` class."""

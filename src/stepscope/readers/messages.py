@@ -1,0 +1,62 @@
+"""A whole message from a file, in whichever encoding it was saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from stepscope.errors import MalformedInputError
+from stepscope.limits import MAX_MESSAGE_BYTES
+from stepscope.proto.encodings import Encoding, from_json, from_text
+from stepscope.readers.detection import detect_encoding, detect_message
+from stepscope.readers.documents import read_json, text_proto_within
+from stepscope.readers.source import Source
+from stepscope.readers.text import whole_text
+
+M = TypeVar("M", bound=Message)
+
+
+@dataclass(frozen=True)
+class Parsed(Generic[M]):
+    message: M
+    encoding: Encoding
+    skipped_fields: bool
+    """Whether the text or JSON had fields that our schemas do not declare."""
+
+
+def read_message(source: Source, message_type: type[M]) -> Parsed[M]:
+    """Raises MalformedInputError if the file is not a whole message of this type."""
+    encoding = encoding_of(source, message_type)
+    with malformed_as(source, message_type):
+        if encoding == "binary":
+            data = source.read_all(MAX_MESSAGE_BYTES)
+            message, skipped = message_type.FromString(data), False
+        elif encoding == "json":
+            message, skipped = from_json(read_json(source), message_type)
+        else:
+            text = text_proto_within(whole_text(source), message_type.DESCRIPTOR.fields_by_name)
+            if text is None:
+                raise DecodeError("it has none of that message's fields")
+            message, skipped = from_text(text, message_type)
+    if source.cut_off:
+        raise MalformedInputError(source.name, "the gzip stream is cut off")
+    return Parsed(message, encoding, skipped)
+
+
+def encoding_of(source: Source, message_type: type[Message]) -> Encoding:
+    detected = detect_message(source)
+    if detected and detected.message_type is message_type:
+        return detected.encoding
+    return detect_encoding(source, message_type)
+
+
+@contextmanager
+def malformed_as(source: Source, message_type: type[Message]) -> Iterator[None]:
+    """Turn a failure to decode into an error that names the file."""
+    try:
+        yield
+    except DecodeError as error:
+        problem = f"is not a valid {message_type.DESCRIPTOR.name} ({error})"
+        raise MalformedInputError(source.name, problem) from error

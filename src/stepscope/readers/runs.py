@@ -1,0 +1,108 @@
+"""Which files of a folder belong together as one run."""
+
+import os
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from stepscope.errors import InputError
+from stepscope.readers.registry import recognise
+from stepscope.readers.source import open_source
+
+MANIFEST_NAME = "stepscope.json"
+_NOT_A_RUN_BY_ITSELF = {"log", "MemoryDump", "DeviceAttributes", "graphs"}
+_EVENT_FILE_TIME = re.compile(r"\.tfevents\.(\d{9,11})\b")
+_PROFILE_FOLDER_TIME = re.compile(r"\d{4}(?:[-_]\d\d){5}\Z")
+
+
+@dataclass(frozen=True)
+class Run:
+    """`name` is its path below the folder that was given. `shared` files lie above it."""
+
+    name: str
+    files: tuple[Path, ...]
+    shared: tuple[Path, ...] = ()
+
+    @property
+    def time(self) -> float:
+        return max(map(_written_at, self.files))
+
+
+def runs_in(folder: Path) -> list[Run]:
+    """The runs at or below `folder`, newest first. Files that are not ours are left out."""
+    runs: list[Run] = []
+    loose: dict[Path, list[Path]] = {}
+    for current, subfolders, names in os.walk(folder):
+        here = Path(current)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        name = here.relative_to(folder).as_posix()
+        if MANIFEST_NAME in names:
+            subfolders.clear()
+            runs.append(Run(name, tuple(_formats(sorted(here.rglob("*"))))))
+            continue
+        formats = _formats([here / name for name in sorted(names)])
+        loose[here] = [path for path, kind in formats.items() if kind in _NOT_A_RUN_BY_ITSELF]
+        traces = {path: kind for path, kind in formats.items() if path not in loose[here]}
+        above = [path for parent in (here, *here.parents) for path in loose.get(parent, [])]
+        runs += _runs_of_folder(name, traces, tuple(above))
+    used = {path for run in runs for path in run.shared}
+    logs = [
+        Run(here.relative_to(folder).as_posix(), tuple(files))
+        for here, files in loose.items()
+        if files and files[0] not in used
+    ]
+    return [
+        run
+        for group in (runs, logs)
+        for run in sorted(filter(_has_files, group), key=_age, reverse=True)
+    ]
+
+
+def _runs_of_folder(name: str, traces: dict[Path, str], shared: tuple[Path, ...]) -> list[Run]:
+    """A profiler writes one XPlane a host into its folder; gathered anywhere else, each is a run."""
+    profiles = [path for path, kind in traces.items() if kind == "XSpace"]
+    if len(profiles) < 2 or _are_hosts_of_one_profile(profiles):
+        return [Run(name, tuple(traces), shared)]
+    others = tuple(path for path in traces if path not in profiles)
+    apart = [Run((Path(name) / path.name).as_posix(), (path,), shared) for path in profiles]
+    return [*apart, Run(name, others, shared)]
+
+
+def _are_hosts_of_one_profile(profiles: list[Path]) -> bool:
+    folder = profiles[0].resolve().parent
+    return folder.parent.name == "profile" or bool(_PROFILE_FOLDER_TIME.match(folder.name))
+
+
+def _formats(paths: list[Path]) -> dict[Path, str]:
+    formats = {}
+    for path in paths:
+        if path.is_file() and not path.name.startswith("."):
+            try:
+                with open_source(path) as source:
+                    formats[path] = recognise(source).name
+            except InputError:
+                continue
+    return formats
+
+
+def _has_files(run: Run) -> bool:
+    return bool(run.files)
+
+
+def _age(run: Run) -> tuple[float, str]:
+    return run.time, run.name
+
+
+def _written_at(path: Path) -> float:
+    """Copying a folder resets its files' times, so the time in a name comes first."""
+    if stamp := _EVENT_FILE_TIME.search(path.name):
+        return float(stamp[1])
+    if _PROFILE_FOLDER_TIME.match(path.parent.name):
+        try:
+            return datetime.strptime(
+                path.parent.name.replace("-", "_"), "%Y_%m_%d_%H_%M_%S"
+            ).timestamp()
+        except ValueError:
+            pass
+    return path.stat().st_mtime

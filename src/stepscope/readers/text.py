@@ -1,0 +1,59 @@
+"""Bytes to clean text, for every text format."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import webencodings
+
+from stepscope.errors import LimitError
+from stepscope.limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
+from stepscope.readers.source import Source
+from stepscope.units import format_bytes
+
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])"
+)
+
+
+def text_blocks(source: Source) -> Iterator[str]:
+    """The text in blocks of whole lines that end in a bare newline, without colour codes."""
+    unfinished = ""
+    for piece in _decode(source.chunks()):
+        text = unfinished + piece
+        # A final CR waits for the next piece, which may begin with its LF.
+        end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        unfinished = text[end:]
+        if len(unfinished) > MAX_LINE_CHARACTERS:
+            limit = format_bytes(MAX_LINE_CHARACTERS)
+            raise LimitError(source.name, f"has a line longer than the limit of {limit}")
+        if end:
+            yield _clean(text[:end])
+    if unfinished:
+        yield _clean(unfinished + "\n")
+
+
+def whole_text(source: Source) -> str:
+    """All the text, cleaned alike, for formats that are parsed in one piece."""
+    return _clean("".join(_decode([source.read_all(MAX_DOCUMENT_BYTES)])))
+
+
+def head_text(source: Source) -> str:
+    return _clean("".join(_decode([source.head])))
+
+
+def looks_like_text(source: Source) -> bool:
+    """True unless more than a stray few of the first characters are unprintable."""
+    text = head_text(source)
+    unprintable = len(re.findall("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]", text))
+    return unprintable <= max(len(text) // 50, min(len(text) // 10, 8))
+
+
+def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
+    pieces: Iterator[str] = webencodings.iter_decode(chunks, "utf-8")[0]
+    return pieces
+
+
+def _clean(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text

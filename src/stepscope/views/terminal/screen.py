@@ -1,0 +1,157 @@
+"""The one look of terminal output: headings, paragraphs and tables that fit the width."""
+
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import IO, Literal
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from stepscope.units import plural
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_INDENT = 2
+_GAP = 2
+_NARROWEST_COLUMN = 10
+_WIDEST_PROSE = 100
+_SPARKS = "▁▂▃▄▅▆▇█"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that no name can drive the terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def bar(fraction: float | None, width: int = 10) -> str:
+    eighths = round(min(max(fraction or 0, 0), 1) * width * 8)
+    return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+
+
+def sparkline(values: Sequence[float]) -> str:
+    """One character a value, from a baseline of zero."""
+    top = max(values, default=0) or 1
+    return "".join(_SPARKS[round(max(value, 0) / top * (len(_SPARKS) - 1))] for value in values)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Only a `name` column is shortened, in the middle, and only a `prose` column wraps."""
+
+    title: str
+    holds: Literal["name", "prose", "word", "number", "bar"] = "number"
+
+
+class Screen:
+    """Where a view writes. All text is printed as it is: nothing in it is markup."""
+
+    def __init__(self, file: IO[str] | None = None, width: int | None = None) -> None:
+        self._console = Console(
+            file=file, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self.width = width or max(shutil.get_terminal_size().columns, 40)
+        self._blank = True
+
+    def heading(self, title: str, note: str = "") -> None:
+        self.gap()
+        self.paragraph(
+            (title, "bold"), (f"  {note}" if note else "", "dim"), indent=0, hang=_INDENT
+        )
+
+    def gap(self) -> None:
+        """A blank line, unless there is one already."""
+        if not self._blank:
+            self._console.print()
+        self._blank = True
+
+    def paragraph(
+        self, *parts: str | tuple[str, str], indent: int = _INDENT, hang: int = 0
+    ) -> None:
+        """Wrapped text. A part is a string, or a string and its style."""
+        text = _styled(parts)
+        width = min(self.width, _WIDEST_PROSE) - indent - hang
+        for number, line in enumerate(text.wrap(self._console, width, overflow="fold")):
+            self._print(Text(" " * (indent + (hang if number else 0))) + line)
+
+    def line(self, *parts: str | tuple[str, str], indent: int = _INDENT) -> None:
+        """Text that must not wrap, such as a chart."""
+        self._print(Text(" " * indent) + _styled(parts))
+
+    def table(
+        self,
+        columns: Sequence[Column],
+        rows: Iterable[Sequence[str]],
+        left_out: int = 0,
+        hint: str = "",
+    ) -> None:
+        """`left_out` rows are counted beneath, with a `hint` on how to see them."""
+        cells = [[printable(cell) for cell in row] for row in rows]
+        titles = [printable(column.title) for column in columns]
+        widths = self._fit(columns, [titles, *cells])
+        if any(titles):
+            self._row(columns, widths, titles, "dim")
+        for row in cells:
+            self._row(columns, widths, row, "")
+        if left_out:
+            more = f"and {plural(left_out, 'more', 'more')}" + (f" ({hint})" if hint else "")
+            self.paragraph((more, "dim"))
+
+    def _fit(self, columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> list[int]:
+        widths = [max(cell_len(row[index]) for row in rows) for index in range(len(columns))]
+        flexible = [
+            index for index, column in enumerate(columns) if column.holds in ("name", "prose")
+        ]
+        room = self.width - _INDENT - _GAP * (len(columns) - 1)
+        room -= sum(width for index, width in enumerate(widths) if index not in flexible)
+        # The narrowest keep their width; what is left is shared equally among the others.
+        for done, index in enumerate(sorted(flexible, key=widths.__getitem__)):
+            widths[index] = min(
+                widths[index], max(room // (len(flexible) - done), _NARROWEST_COLUMN)
+            )
+            room -= widths[index]
+        return widths
+
+    def _row(
+        self, columns: Sequence[Column], widths: Sequence[int], row: Sequence[str], style: str
+    ) -> None:
+        stacks = [self._cell(*cell) for cell in zip(columns, widths, row, strict=True)]
+        for depth in range(max(map(len, stacks))):
+            line = Text(" " * _INDENT, style=style)
+            for column, width, stack in zip(columns, widths, stacks, strict=True):
+                cell = stack[depth] if depth < len(stack) else ""
+                padding = " " * (width - cell_len(cell))
+                line.append(
+                    padding + cell if column.holds == "number" else cell + padding,
+                    "cyan" if column.holds == "bar" else "",
+                )
+                line.append(" " * _GAP)
+            self._print(line)
+
+    def _cell(self, column: Column, width: int, text: str) -> list[str]:
+        if cell_len(text) <= width:
+            return [text]
+        if column.holds == "prose":
+            return [
+                line.plain.rstrip()
+                for line in Text(text).wrap(self._console, width, overflow="fold")
+            ]
+        # The end of a name tells most, so it keeps more than the start.
+        kept = width - 1
+        while (
+            cell_len(short := text[: kept // 3] + "…" + text[len(text) - (kept - kept // 3) :])
+            > width
+        ):
+            kept -= 1
+        return [short]
+
+    def _print(self, line: Text) -> None:
+        line.rstrip()
+        self._console.print(line)
+        self._blank = False
+
+
+def _styled(parts: Iterable[str | tuple[str, str]]) -> Text:
+    pairs = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text.assemble(*((printable(text), style) for text, style in pairs))
