@@ -17,8 +17,8 @@ _FIELD_END = r"""[ \t]*(?:#.*)?$"""
 
 def json_head(source: Source) -> str | None:
     """The start of the file's JSON, if it has any, with the quoting of a JSON string undone."""
-    text = head_text(source)
-    text = _from_json_start(text) or _from_json_start(strip_prefixes(text))
+    head = head_text(source)
+    text = _from_json_start(head) or _from_json_start(strip_prefixes(head))
     if text and text.startswith('"'):
         return text[1:].replace('\\"', '"').replace("\\n", "\n")
     return text

@@ -30,7 +30,7 @@ TENSORFLOW_PREFIX = (
 
 
 def without_prefixes(line: pl.Expr) -> pl.Expr:
-    """The message on a line. Whatever precedes TensorFlow's prefix, a progress bar say, goes too."""
+    """The message on a line. A progress bar glued before TensorFlow's prefix goes too."""
     return line.str.replace(f"^.*?{TENSORFLOW_PREFIX}|{WRAPPER}", "")
 
 

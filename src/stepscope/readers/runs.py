@@ -60,7 +60,7 @@ def runs_in(folder: Path) -> list[Run]:
 
 
 def _runs_of_folder(name: str, traces: dict[Path, str], shared: tuple[Path, ...]) -> list[Run]:
-    """A profiler writes one XPlane a host into its folder; gathered anywhere else, each is a run."""
+    """A profiler's folder holds an XPlane for each host; anywhere else, each is a run."""
     profiles = [path for path, kind in traces.items() if kind == "XSpace"]
     if len(profiles) < 2 or _are_hosts_of_one_profile(profiles):
         return [Run(name, tuple(traces), shared)]

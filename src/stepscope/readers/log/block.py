@@ -26,7 +26,7 @@ class LogBlock:
 
     @cached_property
     def other_lines(self) -> pl.DataFrame:
-        """`line`, `text`, and `message`, which is the text without prefixes, of every other line."""
+        """`line`, `text` and `message` (the text without prefixes) of every other line."""
         others = self.all_lines.filter(~pl.col("is_memory")).drop("is_memory")
         return others.with_columns(message=without_prefixes(pl.col("text")))
 

@@ -1,0 +1,1 @@
+"""stepscope beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,29 @@
+import argparse
+from pathlib import Path
+
+from benchmarks.bench import Bench
+from stepscope.members import members_of
+
+
+def main() -> None:
+    cases = {case.__name__.split(".")[-1]: case for case in members_of("benchmarks.cases")}
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description="Time stepscope and its peers."
+    )
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}; all by default")
+    parser.add_argument(
+        "--inputs", type=Path, default=Path("build/benchmarks"), help="their folder"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiply the inputs' size")
+    parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--no-peers", action="store_true", help="time stepscope alone")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(cases):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    bench = Bench(options.inputs.resolve(), options.scale, options.repeats, not options.no_peers)
+    for name in options.cases or cases:
+        print(f"{name}: {cases[name].__doc__.splitlines()[0]}", flush=True)
+        cases[name].run(bench)
+
+
+main()

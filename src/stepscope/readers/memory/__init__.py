@@ -1,0 +1,1 @@
+"""Allocations and frees, from each source that records them."""
