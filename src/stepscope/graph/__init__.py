@@ -1,0 +1,1 @@
+"""Graphs, their functions, and the TensorFlow builds that run them."""

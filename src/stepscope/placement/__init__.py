@@ -1,0 +1,1 @@
+"""Devices, kernels, and where each op runs."""
