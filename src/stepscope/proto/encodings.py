@@ -1,15 +1,20 @@
 """A message to and from its three encodings."""
 
 import json
+import re
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError, Message
 
 from stepscope.limits import MAX_NESTING
+from stepscope.proto.wire import whole_records
 
 M = TypeVar("M", bound=Message)
 Encoding: TypeAlias = Literal["binary", "text", "json"]
+
+_UNPRINTABLE = re.compile("[\x80-\x9f\ufeff\ufffd]")
+_STRING_OR_COMMENT = re.compile(r"""["](?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|#.*""")
 
 
 def encode(message: Message, encoding: Encoding) -> bytes:
@@ -17,8 +22,11 @@ def encode(message: Message, encoding: Encoding) -> bytes:
     if encoding == "binary":
         return message.SerializeToString(deterministic=True)
     if encoding == "text":
-        return text_format.MessageToString(message, as_utf8=True).encode()
-    return (json_format.MessageToJson(message) + "\n").encode()
+        text = text_format.MessageToString(message, as_utf8=True)
+        return _UNPRINTABLE.sub(_as_octal, text).encode()
+    value = json_format.MessageToDict(message)
+    _sort_maps(value, message.DESCRIPTOR)
+    return (json.dumps(value, indent=2) + "\n").encode()
 
 
 def has_undeclared_fields(message: Message) -> bool:
@@ -28,17 +36,32 @@ def has_undeclared_fields(message: Message) -> bool:
     return declared.ByteSize() != message.ByteSize()
 
 
+def from_binary(data: bytes, message_type: type[M]) -> M:
+    """Raises DecodeError."""
+    try:
+        return message_type.FromString(data)
+    except DecodeError as error:
+        if len(whole_records(data)) < len(data):
+            raise DecodeError("it is cut off: its last field runs past the end") from error
+        raise
+
+
 def from_text(text: str, message_type: type[M]) -> tuple[M, bool]:
-    """The message, and whether undeclared fields were skipped. Raises DecodeError."""
+    """The message, and whether undeclared fields were skipped. Raises DecodeError.
+
+    A field set twice is refused: merging would turn two messages into one without a word.
+    """
     try:
         try:
-            return text_format.Merge(text, message_type()), False
+            return text_format.Parse(text, message_type()), False
         except text_format.ParseError as error:
             if "has no field named" not in str(error):
                 raise
-            return text_format.Merge(text, message_type(), allow_unknown_field=True), True
+            return text_format.Parse(text, message_type(), allow_unknown_field=True), True
     except text_format.ParseError as error:
-        raise DecodeError(_brief(f"line {error}")) from error
+        raise DecodeError(_text_problem(text, error)) from error
+    except ValueError as error:
+        raise DecodeError(_brief(str(error))) from error
     except RecursionError as error:
         raise DecodeError(f"nested more than {MAX_NESTING} deep") from error
 
@@ -54,8 +77,42 @@ def from_json(value: Any, message_type: type[M]) -> tuple[M, bool]:
             if "has no field named" not in str(error):
                 raise
             return json_format.ParseDict(value, message_type(), ignore_unknown_fields=True), True
-    except json_format.ParseError as error:
+    except (json_format.ParseError, OverflowError, TypeError, ValueError) as error:
         raise DecodeError(_brief(str(error))) from error
+
+
+def _text_problem(text: str, error: text_format.ParseError) -> str:
+    syntax = _STRING_OR_COMMENT.sub("", text)
+    unclosed = sum(map(syntax.count, "{<")) > sum(map(syntax.count, "}>"))
+    line = error.GetLine()
+    if unclosed and (line is None or line > text.rstrip().count("\n")):
+        return "it is cut off: a block is never closed"
+    return _brief(f"line {error}" if line else str(error))
+
+
+def _as_octal(character: re.Match[str]) -> str:
+    """A terminal would obey these characters, and a reader take them for damage."""
+    return "".join(f"\\{byte:o}" for byte in character[0].encode())
+
+
+def _sort_maps(value: dict[str, Any], descriptor: Any) -> None:
+    """protobuf orders a map differently in each process, which would make outputs differ."""
+    pending = [(value, descriptor)]
+    while pending:
+        value, descriptor = pending.pop()
+        for key, inner in value.items():
+            field = descriptor.fields_by_camelcase_name[key]
+            inner_type = field.message_type
+            if inner_type and inner_type.GetOptions().map_entry:
+                value[key] = dict(sorted(inner.items()))
+                children, inner_type = (
+                    inner.values(),
+                    inner_type.fields_by_name["value"].message_type,
+                )
+            else:
+                children = inner if field.is_repeated else [inner]
+            if inner_type:
+                pending += [(child, inner_type) for child in children]
 
 
 def _brief(message: str) -> str:

@@ -13,14 +13,16 @@ from weakref import WeakKeyDictionary
 from google.protobuf.message import DecodeError, Message
 
 from stepscope.proto.encodings import Encoding
+from stepscope.proto.names import ALL_TYPES, CORE_NAMES
 from stepscope.proto.pool import MESSAGE_TYPES
 from stepscope.proto.wire import close_cut_message
-from stepscope.readers.documents import json_head
-from stepscope.readers.prefixes import strip_prefixes
+from stepscope.readers.documents import json_head, text_proto_lines, text_proto_within
+from stepscope.readers.field_names import NamedField, fit, named_fields
 from stepscope.readers.source import Source
 from stepscope.readers.text import head_text, looks_like_text
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w>.-]*\Z")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
 _DEVICE_TYPE = re.compile(
     r"(?:[A-Z][A-Z0-9]*_)*(?:[A-Z]PU|DEFAULT|JIT|SYCL|SYSTEM|DML)(?:_[A-Z]+)*\Z"
 )
@@ -78,10 +80,11 @@ _BINARY_SIGNS: dict[str, Callable[[Any], object]] = {
         device.name.startswith("/") and _DEVICE_TYPE.match(device.device_type)
     ),
     "KernelList": lambda kernels: any(map(_is_kernel, kernels.kernel[:1])),
+    # Before GraphTransferInfo, which reads a node's name and input as a name and a type.
+    "GraphDef": _is_graph,
     "GraphTransferInfo": lambda info: any(
         node.name and node.type_name for node in info.node_info[:1]
     ),
-    "GraphDef": _is_graph,
     "StepStats": _is_step_stats,
     "SavedModel": lambda model: any(map(_is_meta_graph, model.meta_graphs[:1])),
     "MetaGraphDef": _is_meta_graph,
@@ -93,6 +96,9 @@ _BINARY_SIGNS: dict[str, Callable[[Any], object]] = {
 }
 # These carry stack traces or an object graph, which our schemas leave out.
 _PARTLY_DECLARED = {"GraphDef", "MetaGraphDef", "RunMetadata", "SavedModel"}
+_TOP_LEVEL_FIELDS = {
+    field.name for found in ALL_TYPES.values() for field in found.DESCRIPTOR.fields
+}
 _DETECTED: WeakKeyDictionary[Source, Detected | None] = WeakKeyDictionary()
 
 
@@ -105,9 +111,48 @@ def detect_message(source: Source) -> Detected | None:
 
 def detect_encoding(source: Source, message_type: type[Message]) -> Encoding:
     """The encoding of a file whose message type is known."""
-    if not looks_like_text(source) or _parse_head(source, message_type, whole=True):
+    if not looks_like_text(source):
         return "binary"
-    return "text" if json_head(source) is None else "json"
+    # A binary message that is mostly strings looks like text too.
+    has_control_bytes = _CONTROL_BYTE.search(source.head)
+    parses = _parse_head(source, message_type, whole=True) is not None
+    if parses and has_control_bytes:
+        return "binary"
+    if json_head(source) is not None:
+        return "json"
+    if text_proto_within(head_text(source), message_type.DESCRIPTOR.fields_by_name):
+        return "text"
+    return "binary" if parses or has_control_bytes else "text"
+
+
+def possible_types(source: Source) -> list[str]:
+    """The names of the messages that the file could be, among all that we declare."""
+    detected = detect_message(source)
+    by_structure = [detected.message_type.DESCRIPTOR.name] if detected else []
+    if (detected and detected.encoding == "binary") or not looks_like_text(source):
+        return by_structure
+    fields = _fields_in_head(source, "text" if json_head(source) is None else "json")
+    fits = {name: fit(fields, message_type) for name, message_type in ALL_TYPES.items()}
+    most = max(found.declared for found in fits.values())
+    best = [
+        name
+        for name, found in fits.items()
+        if found.declared == most and most > len(found.undeclared)
+    ]
+    # A supporting message is seldom saved alone, so it wins only by explaining more.
+    usual = [name for name in best if name in CORE_NAMES or name in _BINARY_SIGNS]
+    return usual or best or by_structure
+
+
+def undeclared_names(source: Source, message_type: type[Message], encoding: Encoding) -> list[str]:
+    """The fields near the start of text or JSON that this message lacks."""
+    return fit(_fields_in_head(source, encoding), message_type).undeclared
+
+
+def _fields_in_head(source: Source, encoding: Encoding) -> list[NamedField]:
+    if encoding == "json":
+        return named_fields(json_head(source) or "")
+    return named_fields(text_proto_within(head_text(source), _TOP_LEVEL_FIELDS) or "")
 
 
 def _candidates(source: Source) -> Iterator[Detected]:
@@ -141,9 +186,9 @@ def _by_field_names(source: Source) -> Iterator[Detected]:
         )
         if keys:
             yield from _with_fields(keys[1], keys[2], "json")
-    text = strip_prefixes(head_text(source))
+    text = "\n".join(text_proto_lines(head_text(source)))
     for keys in re.finditer(
-        r"^[ \t]*(\w+)[ \t]*:?[ \t]*[{<]\s*(\w+)[ \t]*[:{<]", text, re.MULTILINE
+        r"^[ \t]*(\w+)[ \t]*(?::[ \t]*)?[{<](?:\s|#.*\n)*(\w+)[ \t]*[:{<]", text, re.MULTILINE
     ):
         yield from _with_fields(keys[1], keys[2], "text")
         return

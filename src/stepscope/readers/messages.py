@@ -9,13 +9,14 @@ from google.protobuf.message import DecodeError, Message
 
 from stepscope.errors import MalformedInputError
 from stepscope.limits import MAX_MESSAGE_BYTES
-from stepscope.proto.encodings import Encoding, from_json, from_text
+from stepscope.proto.encodings import Encoding, from_binary, from_json, from_text
 from stepscope.readers.detection import detect_encoding, detect_message
 from stepscope.readers.documents import read_json, text_proto_within
 from stepscope.readers.source import Source
 from stepscope.readers.text import whole_text
 
 M = TypeVar("M", bound=Message)
+_NO_FIELDS = "it has none of that message's fields"
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,22 @@ class Parsed(Generic[M]):
 def read_message(source: Source, message_type: type[M]) -> Parsed[M]:
     """Raises MalformedInputError if the file is not a whole message of this type."""
     encoding = encoding_of(source, message_type)
+    # Only unpacking all of a gzip stream shows whether it ends early.
+    source.refuse_above(MAX_MESSAGE_BYTES)
+    if source.cut_off:
+        raise MalformedInputError(source.name, "the gzip stream is cut off")
     with malformed_as(source, message_type):
         if encoding == "binary":
-            data = source.read_all(MAX_MESSAGE_BYTES)
-            message, skipped = message_type.FromString(data), False
+            message, skipped = from_binary(source.read_all(MAX_MESSAGE_BYTES), message_type), False
         elif encoding == "json":
-            message, skipped = from_json(read_json(source), message_type)
+            message, skipped = from_json(read_json(source, unique_keys=True), message_type)
         else:
             text = text_proto_within(whole_text(source), message_type.DESCRIPTOR.fields_by_name)
             if text is None:
-                raise DecodeError("it has none of that message's fields")
+                raise DecodeError(_NO_FIELDS)
             message, skipped = from_text(text, message_type)
-    if source.cut_off:
-        raise MalformedInputError(source.name, "the gzip stream is cut off")
+        if skipped and not message.ListFields():
+            raise DecodeError(_NO_FIELDS)
     return Parsed(message, encoding, skipped)
 
 
