@@ -1,0 +1,1 @@
+"""Recording a program: the launcher, which runs beside it, and the hook, which runs inside it."""

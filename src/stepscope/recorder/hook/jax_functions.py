@@ -1,0 +1,147 @@
+"""Tracing JAX. A step is an outermost call of a function from jit, pmap or grad."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import Any
+
+from .observer import UNTOUCHED, Call, Observer, Plan
+from .patches import Patches
+from .profilers import ProfilerTracer
+
+_TRANSFORMATIONS = ("jit", "pmap", "grad", "value_and_grad")
+
+
+class JaxTracer(ProfilerTracer):
+    def __init__(self, observer: Observer) -> None:
+        super().__init__(observer)
+        self._jax: Any = import_module("jax")
+        self._profiler: Any = None
+        self._outside_transformations: Callable[[], bool] = lambda: False
+
+    def attach(self, patches: Patches) -> None:
+        self._profiler = import_module("jax._src.profiler")
+        self._share(self._profiler._profiler, patches)
+
+    def watch_calls(self, patches: Patches) -> None:
+        """Functions made from now on report their calls; JAX dispatches the others in C++."""
+        self._outside_transformations = import_module("jax._src.core").trace_state_clean
+        for name in _TRANSFORMATIONS:
+            patches.wrap(self._jax, name, self._transform)
+        patches.wrap(self._jax.stages.Compiled, "__call__", self._call_compiled)
+
+    def watch_compiles(self, patches: Patches, on_compile: Callable[[], None]) -> None:
+        """Compiling is the only sign of life from ops outside any function."""
+
+        def compile_(original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+            on_compile()
+            return original(*args, **kwargs)
+
+        patches.wrap(import_module("jax._src.compiler"), "compile_or_get_cached", compile_)
+
+    def is_in_use(self) -> bool:
+        return bool(import_module("jax._src.xla_bridge").backends_are_initialized())
+
+    def stop(self, keys: Sequence[Hashable]) -> dict[str, bytes]:
+        for array in self._jax.live_arrays():
+            self._wait_for(array)
+        files = super().stop(keys)
+        with self._process.or_lose("devices"):
+            devices = [f"{device} ({device.device_kind})" for device in self._jax.local_devices()]
+            self._process.publish({"jax_devices": devices})
+        return files if any(b"Execute" in trace for trace in files.values()) else {}
+
+    def discard(self) -> None:
+        session, self._session = self._session, None
+        session.stop()
+
+    def call(self, key: Hashable, name: str, function: Any, args: Any, kwargs: Any) -> Any:
+        if not self._observer.listening or not self._outside_transformations():
+            return function(*args, **kwargs)
+
+        def run(plan: Plan) -> Any:
+            if plan is UNTOUCHED:
+                return function(*args, **kwargs)
+            with ExitStack() as around:
+                if plan.step is not None:
+                    with self._process.or_lose("steps"):
+                        marker = self._jax.profiler.StepTraceAnnotation(name, step_num=plan.step)
+                        around.enter_context(marker)
+                result = function(*args, **kwargs)
+                # A call returns once it is queued, so its ops would fall into a later step.
+                if plan.step is not None or plan.warming:
+                    self._wait_for(result)
+                return result
+
+        return self._observer.call(Call(self, key, name), run)
+
+    def _program_is_profiling(self) -> bool:
+        return self._profiler._profile_state.profile_session is not None
+
+    def _start_session(self) -> Any:
+        self._jax.devices()  # A device's tracer exists only once its backend does.
+        options = self._jax.profiler.ProfileOptions()
+        options.python_tracer_level = 0
+        return self._new_session(options)
+
+    def _wait_for(self, result: Any) -> None:
+        # A failed computation raises again when the program itself uses the result.
+        with suppress(Exception):
+            self._jax.block_until_ready(result)
+
+    def _transform(self, original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        made = original(*args, **kwargs)
+        source = args[0] if args else kwargs.get("fun")
+        if source is None:
+            # Options alone were given, and what came back is a decorator.
+            return lambda function: self._transform(made, (function,), {})
+        named = source.func if isinstance(source, functools.partial) else source
+        name = str(getattr(named, "__name__", type(named).__name__))
+        # By the source, since a loop may well transform the same function anew each time.
+        key = (id(getattr(source, "__func__", source)), name)
+        if isinstance(made, types.FunctionType):
+
+            @functools.wraps(made)
+            def watched(*args: Any, **kwargs: Any) -> Any:
+                return self.call(key, name, made, args, kwargs)
+
+            return watched
+        return _Watched(made, functools.partial(self.call, key, name, made))
+
+    def _call_compiled(self, original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        return self.call(id(args[0]), "compiled function", original, args, kwargs)
+
+
+class _Watched:
+    """Passes for a jitted function, which is a C++ object whose calls cannot be patched."""
+
+    __slots__ = ("__weakref__", "_stepscope_call", "_stepscope_function")
+
+    def __init__(self, function: Any, call: Callable[[Any, Any], Any]) -> None:
+        object.__setattr__(self, "_stepscope_function", function)
+        object.__setattr__(self, "_stepscope_call", call)
+
+    def __call__(*args: Any, **kwargs: Any) -> Any:
+        return object.__getattribute__(args[0], "_stepscope_call")(args[1:], kwargs)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("__call__", "__get__", "__reduce_ex__"):
+            return object.__getattribute__(self, name)
+        return getattr(object.__getattribute__(self, "_stepscope_function"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "_stepscope_function"), name, value)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A copy is the plain function, which loads where there is no hook."""
+        return next, (iter([object.__getattribute__(self, "_stepscope_function")]),)
+
+    def __repr__(self) -> str:
+        return repr(object.__getattribute__(self, "_stepscope_function"))

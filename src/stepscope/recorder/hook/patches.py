@@ -1,0 +1,32 @@
+"""Replacing a framework's attributes, in a way that can be undone."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+
+class Patches:
+    def __init__(self) -> None:
+        self._originals: list[tuple[Any, str, Any]] = []
+
+    def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+        """Calls of `owner.name` go to `wrapper`, with the original as the first argument.
+
+        The wrapper gets the positional and keyword arguments whole, so that none of the program's
+        keywords can clash with its own parameters.
+        """
+        original = getattr(owner, name)
+
+        # AutoGraph leaves a function alone by its module's name, which `wraps` carries over.
+        @functools.wraps(original, updated=() if isinstance(original, type) else ("__dict__",))
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            return wrapper(original, args, kwargs)
+
+        setattr(owner, name, wrapped)
+        self._originals.append((owner, name, original))
+
+    def undo(self) -> None:
+        while self._originals:
+            setattr(*self._originals.pop())

@@ -1,0 +1,81 @@
+"""Telling the program's own standard error from what recording has added to it."""
+
+import re
+
+_HEADER = (
+    rb"(?:([IWEF])\d{4} [\d:.]+ +\d+ |\d{4}-\d\d-\d\d [\d:.]+: ([IWEF]) )"
+    rb"(?:\S*/)?([\w.-]+\.(?:cc|h)):\d+\] "
+)
+_MEMORY_MARK = b"__LOG_MEMORY__"
+# A message can begin in the middle of a line, as after a progress bar.
+_MESSAGE = re.compile(_HEADER + rb"(.*\n)")
+_MESSAGE_START = re.compile(_HEADER)
+_LONGEST_HEADER = 256
+_LONGEST_MESSAGE = 1 << 20
+# Only a message's first line has a header, so the later lines are known by their wording.
+_CONTINUATION = re.compile(
+    rb"(?:(?:(?:Limit|InUse|MaxInUse|NumAllocs|MaxAllocSize|Reserved|PeakReserved|LargestFreeBlock"
+    rb"|name|pciBusID): |Current allocation summary|If the cause is memory fragmentation"
+    rb"|To enable (?:the following instructions|them in)|Skipping registering GPU"
+    rb"|\t \[\[|=== Source Location Trace|[\w./-]+\.(?:cc|h):\d+(?=\n)).*\n\n?)*"
+)
+_EARLY_LOGGING_NOTICE = (
+    b"WARNING: All log messages before absl::InitializeLog() is called are written to STDERR\n"
+)
+_CHATTER = (b"profiler_session.cc", b"cupti_tracer.cc", b"cupti_collector.cc", b"stepscope.cc")
+
+
+class LogFilter:
+    """Splits a stream into what is shown and what is logged.
+
+    Shown is all but memory lines, the profiler's chatter and the `hidden_level` lowest severities,
+    which the program had silenced. Logged is all but the memory lines past `memory_limit` bytes.
+    """
+
+    def __init__(self, hidden_level: int, memory_limit: int) -> None:
+        self.capped = False
+        self._hidden = b"IWE"[:hidden_level]
+        self._room = memory_limit
+        self._held = b""
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it holds text that is the program's own unless more of a header follows."""
+        return bool(self._held) and not _MESSAGE_START.search(self._held)
+
+    def feed(self, chunk: bytes) -> tuple[bytes, bytes]:
+        """What to show and what to log. The end of an unfinished line is held back."""
+        text = self._held + chunk
+        last_line = text.rfind(b"\n") + 1
+        started = _MESSAGE_START.search(text, max(last_line, len(text) - _LONGEST_MESSAGE))
+        cut = started.start() if started else max(last_line, len(text) - _LONGEST_HEADER)
+        self._held = text[cut:]
+        return self._split(text[:cut])
+
+    def flush(self) -> tuple[bytes, bytes]:
+        held, self._held = self._held, b""
+        return b"" if _MEMORY_MARK in held else held, held
+
+    def _split(self, text: bytes) -> tuple[bytes, bytes]:
+        shown: list[bytes] = []
+        logged: list[bytes] = []
+        shown_to = logged_to = 0
+        for message in _MESSAGE.finditer(text):
+            start, end = message.span()
+            severity = message[1] or message[2]
+            if message[4].startswith(_MEMORY_MARK):
+                self._room -= end - start
+                if self._room < 0:
+                    self.capped = True
+                    logged.append(text[logged_to:start])
+                    logged_to = end
+            elif severity in self._hidden:
+                end = _CONTINUATION.match(text, end).end()  # type: ignore[union-attr]
+            elif severity != b"I" or message[3] not in _CHATTER:
+                continue
+            shown.append(text[shown_to:start])
+            shown_to = end
+        visible = b"".join(shown) + text[shown_to:]
+        if self._hidden:
+            visible = visible.replace(_EARLY_LOGGING_NOTICE, b"")
+        return visible, b"".join(logged) + text[logged_to:]
