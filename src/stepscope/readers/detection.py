@@ -23,6 +23,7 @@ from stepscope.readers.text import head_text, looks_like_text
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w>.-]*\Z")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")
+_OPENS_AS_TEXT = re.compile(rb'\s*(?:\{\s*"|\w+\s*[:{<])')
 _DEVICE_TYPE = re.compile(
     r"(?:[A-Z][A-Z0-9]*_)*(?:[A-Z]PU|DEFAULT|JIT|SYCL|SYSTEM|DML)(?:_[A-Z]+)*\Z"
 )
@@ -116,7 +117,7 @@ def detect_encoding(source: Source, message_type: type[Message]) -> Encoding:
     # A binary message that is mostly strings looks like text too.
     has_control_bytes = _CONTROL_BYTE.search(source.head)
     parses = _parse_head(source, message_type, whole=True) is not None
-    if parses and has_control_bytes:
+    if parses and (has_control_bytes or not _OPENS_AS_TEXT.match(source.head)):
         return "binary"
     if json_head(source) is not None:
         return "json"

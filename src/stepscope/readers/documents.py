@@ -110,7 +110,7 @@ def text_proto_lines(text: str) -> list[str]:
     a block. And what looks like a prefix inside a field's value is part of that value.
     """
     line = pl.col("line")
-    is_field = line.str.contains(rf"^\s*{_NAME}\s*[:{{<]")
+    is_field = line.str.contains(rf"""^\s*(?:{_NAME}\s*[:{{<]|["'])""")
     stripped = without_prefixes(line)
     is_structure = r"^\s*(?:\w+\s*(?::\s*[\x22'\d-]|:?\s*[{<])|\})"
     is_quoted = line.str.contains(r"^[#>]")
