@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import types
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack, suppress
@@ -10,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from .observer import UNTOUCHED, Call, Observer, Plan
-from .patches import Patches
+from .patches import Patches, hide_hook_frames
 from .profilers import ProfilerTracer
 
 _TRANSFORMATIONS = ("jit", "pmap", "grad", "value_and_grad")
@@ -26,6 +27,10 @@ class JaxTracer(ProfilerTracer):
     def attach(self, patches: Patches) -> None:
         self._profiler = import_module("jax._src.profiler")
         self._share(self._profiler._profiler, patches)
+        # Otherwise JAX's error messages and source locations would point into the hook.
+        for module in ("traceback_util", "source_info_util"):
+            with suppress(ImportError, AttributeError):
+                import_module(f"jax._src.{module}").register_exclusion(os.path.dirname(__file__))
 
     def watch_calls(self, patches: Patches) -> None:
         """Functions made from now on report their calls; JAX dispatches the others in C++."""
@@ -126,7 +131,11 @@ class _Watched:
         object.__setattr__(self, "_stepscope_call", call)
 
     def __call__(*args: Any, **kwargs: Any) -> Any:
-        return object.__getattribute__(args[0], "_stepscope_call")(args[1:], kwargs)
+        try:
+            return object.__getattribute__(args[0], "_stepscope_call")(args[1:], kwargs)
+        except BaseException as error:
+            hide_hook_frames(error)
+            raise
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

@@ -3,8 +3,19 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
+
+HOOK_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+def hide_hook_frames(error: BaseException) -> None:
+    """Make the traceback read as it would without the hook, where Python (3.11) allows."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(HOOK_FOLDER):
+        frames = frames.tb_next
+    error.__traceback__ = frames or error.__traceback__
 
 
 class Patches:
@@ -22,7 +33,11 @@ class Patches:
         # AutoGraph leaves a function alone by its module's name, which `wraps` carries over.
         @functools.wraps(original, updated=() if isinstance(original, type) else ("__dict__",))
         def wrapped(*args: Any, **kwargs: Any) -> Any:
-            return wrapper(original, args, kwargs)
+            try:
+                return wrapper(original, args, kwargs)
+            except BaseException as error:
+                hide_hook_frames(error)
+                raise
 
         setattr(owner, name, wrapped)
         self._originals.append((owner, name, original))

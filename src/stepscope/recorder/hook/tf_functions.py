@@ -13,7 +13,7 @@ from typing import Any
 from .observer import UNTOUCHED, Call, Observer, Plan
 from .patches import Patches
 from .profilers import ProfilerTracer
-from .tf_library import DeviceList, framework_library, tf_module
+from .tf_library import DeviceList, framework_library, leave_hook_out_of_errors, tf_module
 
 _TRACE_LEVEL_SYMBOLS = (
     "_ZN3tsl8profiler8internal13g_trace_levelE",
@@ -35,12 +35,13 @@ class FunctionTracer(ProfilerTracer):
         self._context = tf_module("eager.context")
         self._devices = DeviceList(self._process)
         self._graphs: OrderedDict[Hashable, list[bytes]] = OrderedDict()
-        self._compiled: set[Hashable] = set()
+        self._traced_earlier: set[Hashable] = set()
 
     def attach(self, patches: Patches) -> None:
         if self._tf.__version__.startswith("1."):
             patches.wrap(self._context.Context, "ensure_initialized", self._eager_in_version_1)
             return
+        leave_hook_out_of_errors()
         with self._process.or_lose("trace"):
             self._share(tf_module("profiler.internal._pywrap_profiler"), patches)
         with self._process.or_lose("steps"):
@@ -56,7 +57,7 @@ class FunctionTracer(ProfilerTracer):
         graphs = b"".join(graph for key in keys for graph in self._graphs.get(key, ()))
         if graphs:
             files[self._process.profile_file("graphs.pb")] = graphs
-        if keys and keys[0] not in self._graphs and keys[0] not in self._compiled:
+        if keys and keys[0] in self._traced_earlier and keys[0] not in self._graphs:
             self._process.lose("earlier_graphs")
         return {**files, **self._devices.as_file(self._context.context().config)}
 
@@ -101,10 +102,10 @@ class FunctionTracer(ProfilerTracer):
         return self._observer.call(call, run)
 
     def _prepare(self, call: Call, function: Any, plan: Plan, around: ExitStack) -> None:
-        if getattr(function, "_jit_compile", None):
-            self._compiled.add(call.key)
-        else:
+        if not getattr(function, "_jit_compile", None):
             with self._process.or_lose("graphs"):
+                if getattr(function, "experimental_get_tracing_count", lambda: 1)():
+                    self._traced_earlier.add(call.key)
                 # tf.summary.trace_on collects into the same place, and must find its graphs there.
                 if tf_module("ops.summary_ops_v2")._current_trace_context is None:
                     self._context.enable_graph_collection()

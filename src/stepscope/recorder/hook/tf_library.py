@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import glob
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from .patches import HOOK_FOLDER
 from .process import Process
 
 
@@ -24,6 +26,15 @@ def framework_library() -> ctypes.CDLL:
         except OSError:
             continue
     raise OSError("this build has no libtensorflow_framework")
+
+
+def leave_hook_out_of_errors() -> None:
+    """TensorFlow's errors list the program's frames, and would count the hook's among them."""
+    with suppress(ImportError, AttributeError):
+        prefixes = tf_module("framework.error_interpolation")._FRAMEWORK_PATH_PREFIXES
+        if HOOK_FOLDER not in prefixes:
+            prefixes.append(HOOK_FOLDER)
+            tf_module("util.traceback_utils")._EXCLUDED_PATHS += (HOOK_FOLDER,)
 
 
 class DeviceList:

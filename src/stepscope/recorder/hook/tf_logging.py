@@ -81,7 +81,10 @@ def _refuse(original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 def fix_log_level() -> None:
     """TensorFlow 1 reads its level at its first message, so log an empty one."""
-    library = framework_library()
+    # The extension module has a copy of the logger, which is used in place of the library's.
+    library = ctypes.CDLL(
+        tf_module("pywrap_tensorflow_internal")._pywrap_tensorflow_internal.__file__
+    )
     message = ctypes.create_string_buffer(_LOG_MESSAGE_BYTES)
     getattr(library, f"{_LOG_MESSAGE_SYMBOL}C1EPKcii")(message, b"stepscope.cc", 0, 0)
     getattr(library, f"{_LOG_MESSAGE_SYMBOL}D1Ev")(message)
