@@ -1,0 +1,36 @@
+"""The highest peak, and what it is made of."""
+
+from collections.abc import Iterator
+
+from stepscope.findings.evidence import Evidence
+from stepscope.findings.finding import Finding
+from stepscope.memory import wording
+from stepscope.memory.analysis import analyse_memory
+from stepscope.units import format_bytes, format_share
+
+_OPS_NAMED = 3
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    allocators = evidence.of(analyse_memory).allocators
+    if not allocators or not (peak := allocators[0].peak_bytes) or allocators[0].scope == "moment":
+        return
+    allocator = allocators[0]
+    named = [group for group in allocator.by_op if group.name][:_OPS_NAMED]
+    sentences = []
+    if when := wording.peak_time(allocator):
+        sentences.append(f"It came {when}.")
+    if named:
+        shares = (f"{group.name} ({format_share(group.chunk_bytes / peak)})" for group in named)
+        sentences.append(f"The largest holders were {', '.join(shares)}.")
+    if (older := allocator.unattributed_bytes or 0) > peak / 10:
+        sentences.append(f"The recording does not show what made {format_bytes(older)} of it.")
+    yield Finding(
+        kind="peak_memory",
+        severity="info",
+        title=f"Peak memory is {wording.peak(allocator)} on {allocator.name}",
+        evidence=" ".join(sentences) or "The allocator's own totals show it.",
+        advice="",
+        subjects=(allocator.name, *(group.name for group in named if group.name)),
+        area="memory",
+    )

@@ -1,0 +1,1 @@
+"""What is live at the peak, what leaks, and why an allocator ran out."""

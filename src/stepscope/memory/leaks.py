@@ -1,0 +1,116 @@
+"""Which ops' buffers pile up from step to step.
+
+Each op's holdings are measured as each step begins, so frees at exit hide nothing. A leak rises
+for good several times and is still rising at the end. Warm-up and a cache that has filled stop
+rising; a cache that is emptied now and then falls back.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from stepscope.memory.replay import held_over
+from stepscope.memory.result import Leak, parse_shape
+
+FEWEST_STEPS = 4
+_FEWEST_RISES = 3
+Series = NDArray[np.int64]
+
+
+def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> list[Leak]:
+    """`totals` are the allocator's own at `starts`, where the buffers are not all that it holds."""
+    bounds = pl.lit(pl.Series(starts))
+    carried = (
+        buffers.lazy()
+        .drop_nulls("allocated")
+        .select(
+            *("op", "holder", "shape", "dtype"),
+            bytes=pl.coalesce("bytes", "chunk_bytes"),
+            since=bounds.search_sorted(pl.col("allocated").cast(pl.Int64), side="right"),
+            until=bounds.search_sorted(pl.col("freed").cast(pl.Int64).fill_null(1 << 62), "right"),
+        )
+        .filter(pl.col("since") < pl.col("until"))
+        .with_columns(pl.col("op").cast(pl.String))
+        .collect()
+    )
+    leaks = list(_growing(carried, len(starts)))
+    # Code that adds nodes to its graph in a loop gives each a new number: add_1, add_2...
+    numbered = pl.col("op").str.replace_all(r"_\d+(/|$)", "_*$1")
+    others = carried.filter(
+        ~pl.col("op").is_in([leak.op for leak in leaks if leak.op]), numbered != pl.col("op")
+    )
+    leaks += _growing(others.with_columns(op=numbered), len(starts))
+    if totals is not None:
+        leaks = [leak for leak in leaks if _total_grows(totals, leak.bytes_per_step)]
+    return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
+
+
+def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -> list[Leak]:
+    """For separately traced steps, which cannot show a free that comes after their end.
+
+    What a step keeps is a leak if the totals grow to match. With too few traces for that, it is
+    suspected only if the step put it in a queue.
+    """
+    kept = buffers.filter(pl.col("freed").is_null(), ~pl.col("op_inferred"))
+    seen = totals is not None and traces >= _FEWEST_RISES
+    if not seen:
+        kept = kept.filter("stored")
+    leaks = []
+    for (op,), own in kept.group_by("op"):
+        size = round(own.select(pl.coalesce("bytes", "chunk_bytes").sum()).item() / traces)
+        if own["step_id"].n_unique() < traces:
+            continue
+        if totals is None or traces == 1 or np.diff(totals).min() >= size:
+            trend = size * np.arange(traces + 1)
+            leaks.append(_leak(op, own, size, trend, traces, inferred=not seen))
+    return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
+
+
+def _growing(carried: pl.DataFrame, steps: int) -> Iterator[Leak]:
+    candidates = carried.filter(
+        (pl.col("since").n_unique() >= _FEWEST_RISES).over("op"),
+        (pl.col("until").max() == steps).over("op"),
+    )
+    for (op,), own in candidates.group_by("op"):
+        held = held_over(steps, own["since"], own["until"], own["bytes"])
+        count = held_over(steps, own["since"], own["until"], own["bytes"].clip(1, 1))
+        # Sizes that vary can hide the growth, which the number of buffers then shows.
+        rises = max(_rises(held), _rises(count), key=len)
+        if len(rises) < _FEWEST_RISES or steps - rises[-1] > np.diff(rises[1:]).max():
+            continue
+        first, last = rises[len(rises) // 4], rises[-1]
+        rate = round(int(held[last] - held[first]) / int(last - first))
+        if rate > 0:
+            kept = own.filter(pl.col("until") == steps)
+            yield _leak(op, kept, rate, held, int(last - rises[0]) + 1)
+
+
+def _rises(held: Series) -> Series:
+    """The steps from which the holdings stay above all that they were before."""
+    lowest_after = np.minimum.accumulate(held[::-1])[::-1]
+    return np.flatnonzero(lowest_after[1:] > np.maximum.accumulate(held)[:-1]) + 1
+
+
+def _total_grows(totals: Series, rate: int) -> bool:
+    """A full cache also keeps new buffers, but it frees as many from before the recording."""
+    later = totals[len(totals) // 4 :]
+    return bool(later[-1] - later[0] >= rate * (len(later) - 1) / 2)
+
+
+def _leak(
+    op: str | None, kept: pl.DataFrame, rate: int, trend: Series, steps: int, inferred: bool = False
+) -> Leak:
+    newest = kept.row(-1, named=True)
+    return Leak(
+        op=op,
+        bytes_per_step=rate,
+        held_bytes=int(trend[-1]),
+        steps=steps,
+        shape=parse_shape(newest["shape"]),
+        dtype=newest["dtype"],
+        holder=newest["holder"],
+        inferred=inferred,
+        trend=tuple(trend.tolist()),
+    )

@@ -1,0 +1,88 @@
+"""Where an allocator's steps begin: by their ids or, without any, by what repeats."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_FEWEST_ROUNDS = 3
+_SET_UP_SHARE = 0.3
+_MOST_CANDIDATES = 256
+
+
+def step_starts(buffers: pl.DataFrame) -> tuple[NDArray[np.int64], bool]:
+    """The event at which each step begins, and whether that had to be inferred."""
+    made = buffers.lazy().filter(~pl.col("op_inferred")).drop_nulls("allocated")
+    by_id = _starts_by_id(made.drop_nulls("step_id"))
+    if len(by_id) > _FEWEST_ROUNDS:
+        return by_id, False
+    by_rhythm = _starts_by_rhythm(made.filter(pl.col("step_id").is_null()))
+    return (by_rhythm, True) if len(by_rhythm) else (by_id, False)
+
+
+def _starts_by_id(made: pl.LazyFrame) -> NDArray[np.int64]:
+    """Initialisers and every call of a dataset's map function have step ids too.
+
+    The steps that count are those of the one recurring op whose steps allocate the most.
+    """
+    steps = (
+        made.group_by("step_id")
+        .agg(start=pl.col("allocated").min(), size=pl.col("chunk_bytes").sum())
+        .collect()
+    )
+    members = made.select("step_id", "op").unique().collect()
+    best = (
+        members.join(steps, on="step_id")
+        .group_by("op")
+        .agg(recurs=pl.len() > 1, size=pl.col("size").sum(), start=pl.col("start").min())
+        .sort("recurs", "size", "start", pl.col("op").cast(pl.String), descending=True)
+        .head(1)
+    )
+    chosen = members.join(best, on="op", how="semi", nulls_equal=True)
+    starts = steps.join(chosen, on="step_id", how="semi")["start"]
+    return starts.sort().to_numpy().astype(np.int64)
+
+
+def _starts_by_rhythm(made: pl.LazyFrame) -> NDArray[np.int64]:
+    """In a loop, each op runs a whole number of times a step; one that runs once marks the steps.
+
+    Buffers with no op, as in JAX, are told apart by their size. Host tensors are left out: they
+    come in long regular runs while a function is traced.
+    """
+    op = pl.col("op").cast(pl.String)
+    sequence = (
+        made.filter(~op.str.contains("^(?:Unknown|TF_)").fill_null(False))
+        .select("allocated", mark=pl.coalesce(op, pl.col("chunk_bytes").cast(pl.String)))
+        .sort("allocated")
+        .with_row_index("index")
+        .collect()
+    )
+    steady = sequence[int(len(sequence) * _SET_UP_SHARE) :]
+    index = pl.col("index")
+    marks = (
+        steady.group_by("mark")
+        .agg(count=pl.len(), reach=index.max() - index.min(), first=index.min())
+        .filter(pl.col("count") >= _FEWEST_ROUNDS, pl.col("reach") >= len(steady) // 2)
+    )
+    if 2 * marks["count"].sum() <= len(steady):
+        return np.empty(0, np.int64)
+    rounds = _rounds(marks["count"].to_numpy().astype(np.int64))
+    once = marks.filter((pl.col("count").cast(pl.Int64) - rounds).abs() <= 1)["mark"]
+    # Of those, the one that set-up uses least, and that comes first in a step.
+    anchor = (
+        sequence.filter(pl.col("mark").is_in(once.implode()))
+        .group_by("mark")
+        .agg("allocated", count=pl.len(), first=index.min())
+        .with_columns(usual=pl.len().over("count"))
+        .sort("usual", "count", "first", descending=[True, False, False])
+    )
+    return anchor["allocated"][0].to_numpy().astype(np.int64)
+
+
+def _rounds(counts: NDArray[np.int64]) -> int:
+    """The largest count of which nearly all the others are multiples, give or take a step."""
+    for candidate in np.unique(counts)[:_MOST_CANDIDATES][::-1]:
+        times = np.rint(counts / candidate)
+        fits = (times >= 1) & (np.abs(counts - times * candidate) <= times)
+        if fits.mean() >= 0.8:
+            return int(candidate)
+    return int(counts.min())

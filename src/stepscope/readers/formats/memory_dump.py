@@ -1,0 +1,37 @@
+"""The state of a BFC allocator, which `TF_BFC_MEMORY_DUMP` saves when it runs out."""
+
+from stepscope.capture.data import CaptureData
+from stepscope.proto import MemoryDump
+from stepscope.readers.detection import detect_message
+from stepscope.readers.memory.oom_report import Chunk, Report
+from stepscope.readers.memory.oom_tables import tables_of
+from stepscope.readers.messages import read_message
+from stepscope.readers.request import Format, Request
+from stepscope.readers.source import Source
+
+
+def recognise(source: Source) -> bool:
+    detected = detect_message(source)
+    return detected is not None and detected.message_type is MemoryDump
+
+
+def read(source: Source, request: Request) -> CaptureData:
+    dump = read_message(source, MemoryDump).message
+    report = Report(line=None, allocator=dump.allocator_name or None, closed=True)
+    report.chunks = [
+        Chunk(
+            chunk.address,
+            chunk.size,
+            chunk.in_use,
+            chunk.requested_size if chunk.in_use else None,
+            chunk.op_name if chunk.in_use and chunk.op_name not in ("", "UNKNOWN") else None,
+        )
+        for chunk in dump.chunk
+    ]
+    if dump.HasField("stats"):
+        report.note("in_use_bytes", dump.stats.bytes_in_use)
+        report.note("peak_bytes", dump.stats.peak_bytes_in_use)
+    return tables_of([report], source.name)
+
+
+FORMAT = Format("MemoryDump", 40, recognise, read)

@@ -1,0 +1,67 @@
+"""The six MemoryLog messages, which `TF_CPP_VMODULE=log_memory=2` turns on."""
+
+import polars as pl
+
+from stepscope.capture.data import CaptureData
+from stepscope.capture.health import Health, cut_off
+from stepscope.readers.log.block import MEMORY_MARK, LogBlock
+from stepscope.readers.memory.log_events import events_of_log
+from stepscope.readers.memory.log_lines import parse_lines
+from stepscope.readers.memory.pasting import unwrapped, without_markdown_escapes
+from stepscope.readers.prefixes import TENSORFLOW_PREFIX
+from stepscope.units import plural
+
+_MOST_LINES_A_RECORD = 16
+
+
+class Scanner:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._records: list[pl.DataFrame] = []
+        self._damaged: list[int] = []
+        self._last_line = 0
+
+    def feed(self, block: LogBlock) -> None:
+        block = without_markdown_escapes(block)
+        self._last_line = block.all_lines["line"][-1]
+        if block.memory_lines.is_empty():
+            return
+        records = parse_lines(block.memory_lines)
+        if not records["whole"].all():
+            whole = records.filter("whole")
+            rejoined = _rejoined(block).filter(~pl.col("line").is_in(whole["position"].implode()))
+            records = pl.concat([whole, parse_lines(rejoined)]).sort("position")
+            self._damaged += records.filter(~pl.col("whole"))["position"]
+            records = records.filter("whole")
+        self._records.append(records.drop("whole").rechunk())
+
+    def finish(self) -> CaptureData:
+        if not self._records:
+            return CaptureData()
+        health = []
+        if self._damaged[-1:] == [self._last_line]:
+            self._damaged.pop()
+            health.append(cut_off(self._source))
+        if self._damaged:
+            message = (
+                f"Passed over {plural(len(self._damaged), 'damaged memory line')}, the first at "
+                f"line {self._damaged[0]:,}. A buffer whose free was lost counts as still in use."
+            )
+            health.append(Health(self._source, "warning", "damaged_memory_lines", message))
+        records = pl.concat(self._records, rechunk=False)
+        self._records.clear()
+        return events_of_log(records, self._source, bool(self._damaged)).with_health(health)
+
+
+def _rejoined(block: LogBlock) -> pl.DataFrame:
+    """Each memory line with the lines after it, in case it was wrapped, up to its last brace."""
+    text = pl.col("text")
+    marked = text.str.contains(MEMORY_MARK, literal=True)
+    starts = marked | text.str.contains(TENSORFLOW_PREFIX)
+    return (
+        unwrapped(block.all_lines)
+        .group_by(starts.cum_sum().alias("record"), maintain_order=True)
+        .agg(pl.col("line").first(), text.head(_MOST_LINES_A_RECORD).str.join(" "))
+        .filter(marked)
+        .select("line", text.str.replace(r"(\})[^{}]*$", "$1"))
+    )
