@@ -120,6 +120,11 @@ def test_a_cut_is_called_one(read):
             read(content)
 
 
+def test_a_printed_list_is_called_one(read):
+    with pytest.raises(InputError, match="a list of messages"):
+        read(f"[{TEXT}, {TEXT}]")
+
+
 def test_json_saved_as_a_string(read):
     assert read(json.dumps(JSON)) == PLAIN
 

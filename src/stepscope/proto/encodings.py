@@ -83,6 +83,8 @@ def from_json(value: Any, message_type: type[M]) -> tuple[M, bool]:
 
 def _text_problem(text: str, error: text_format.ParseError) -> str:
     syntax = _STRING_OR_COMMENT.sub("", text)
+    if syntax.lstrip().startswith("["):
+        return "it is a list of messages, not one"
     unclosed = sum(map(syntax.count, "{<")) > sum(map(syntax.count, "}>"))
     line = error.GetLine()
     if unclosed and (line is None or line > text.rstrip().count("\n")):
