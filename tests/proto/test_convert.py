@@ -199,3 +199,8 @@ def test_real_files_are_detected_in_every_encoding(corpus, path, name):
     assert stepscope("convert", corpus / path, "--to", "text").out == known.out
     for encoding in ENCODINGS:
         assert convert(convert(known.out, encoding).raw, "text").out == known.out
+
+
+def test_an_event_file_is_sent_to_report(corpus):
+    path = min((corpus / "timing" / "regression_events").rglob("events.out.*"))
+    assert "is an event file" in refusal(path.read_bytes())

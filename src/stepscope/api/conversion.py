@@ -14,6 +14,7 @@ from stepscope.readers.refusals import refuse_if_foreign
 from stepscope.readers.source import PathLike, Source, open_source
 
 _NAMES_SHOWN = 6
+_EVENT_FILE_VERSION = b"brain.Event:"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ def _only_possible_type(source: Source) -> type[Message]:
     names = possible_types(source)
     if len(names) == 1:
         return ALL_TYPES[names[0]]
+    if _EVENT_FILE_VERSION in source.head[:64]:
+        problem = "is an event file, which holds many messages; try `stepscope report`"
+        raise UnrecognisedInputError(source.name, problem)
     doubt = f"could be any of {_listed(names)}" if names else "does not show which message it is"
     raise UnrecognisedInputError(source.name, f"{doubt}; name the message with --type")
 
