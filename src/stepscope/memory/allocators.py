@@ -92,9 +92,20 @@ def _levels_before(played: Replay, starts: NDArray[np.int64]) -> NDArray[np.int6
     return levels
 
 
+def _peak_event(played: Replay) -> int:
+    """The first time at the highest level, in a step if that ties with the set-up."""
+    levels = played.levels
+    highest = np.flatnonzero(levels == levels.max())
+    in_steps = played.buffers.filter(
+        pl.col("allocated").is_in(pl.Series(highest, dtype=pl.Int32).implode()),
+        pl.col("step_id").is_not_null(),
+    )
+    return int(in_steps["allocated"].sort()[0] if len(in_steps) else highest[0])
+
+
 def _with_peak(allocator: Allocator, played: Replay, seen: int) -> Allocator:
     levels, times = played.levels, played.usage["time_ns"]
-    event = int(levels.argmax())
+    event = _peak_event(played)
     step = sum(step.event <= event for step in allocator.steps) - 1
     if allocator.scope == "step" and step >= 0:
         # The weights are listed at the very start of a trace, at a level that includes them all.

@@ -66,7 +66,7 @@ def _dumped(capture: CaptureData) -> Iterator[Analysed]:
             source=dump["source"],
             process=dump["source"],
             scope="moment",
-            limit_bytes=dump["limit_bytes"],
+            limit_bytes=None if "limit_bytes" in dump["approximate"] else dump["limit_bytes"],
         )
         if dump["peak_bytes"] == dump["in_use_bytes"]:
             live = (

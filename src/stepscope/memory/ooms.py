@@ -47,7 +47,7 @@ def _oom(row: dict[str, Any], chunks: pl.DataFrame, listed: pl.DataFrame | None)
     )
     told = {name: value for name, value in row.items() if name in Oom.__dataclass_fields__}
     told["shape"] = parse_shape(row["shape"])
-    told["approximate"] = tuple(sorted(set(row["approximate"]) & set(told)))
+    told["approximate"] = tuple(sorted(set(row["approximate"]) & told.keys()))
     return Oom(
         **told,
         verdict=verdict,

@@ -1,7 +1,7 @@
 """The answer of `stepscope memory`. docs/memory.md describes each key."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
@@ -11,10 +11,6 @@ PeakQuality: TypeAlias = Literal["exact", "lower_bound"]
 Scope: TypeAlias = Literal["run", "window", "step", "moment"]
 Verdict: TypeAlias = Literal["too_large", "exhausted", "pool_could_not_grow", "fragmented"]
 Shape: TypeAlias = tuple[int, ...]
-
-
-def _frame() -> Any:
-    return field(default_factory=pl.DataFrame, metadata=INTERNAL, repr=False, compare=False)
 
 
 def parse_shape(text: str | None) -> Shape | None:
@@ -117,8 +113,12 @@ class Allocator:
     leaks_checked: bool = False
     outline: tuple[int, ...] = field(default=(), metadata=INTERNAL, repr=False)
     """The most in use in each of a few equal stretches of `usage`, for a small chart."""
-    usage: pl.DataFrame = _frame()
-    buffers: pl.DataFrame = _frame()
+    usage: pl.DataFrame = field(
+        default_factory=pl.DataFrame, metadata=INTERNAL, repr=False, compare=False
+    )
+    buffers: pl.DataFrame = field(
+        default_factory=pl.DataFrame, metadata=INTERNAL, repr=False, compare=False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,8 +161,12 @@ class Oom:
     holders: tuple[Holder, ...]
     source: str
     line: int | None
-    chunks: pl.DataFrame = _frame()
-    regions: pl.DataFrame = _frame()
+    chunks: pl.DataFrame = field(
+        default_factory=pl.DataFrame, metadata=INTERNAL, repr=False, compare=False
+    )
+    regions: pl.DataFrame = field(
+        default_factory=pl.DataFrame, metadata=INTERNAL, repr=False, compare=False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,11 +22,14 @@ def step_starts(buffers: pl.DataFrame) -> tuple[NDArray[np.int64], bool]:
 def _starts_by_id(made: pl.LazyFrame) -> NDArray[np.int64]:
     """Initialisers and every call of a dataset's map function have step ids too.
 
-    The steps that count are those of the one recurring op whose steps allocate the most.
+    The steps that count are those of the one recurring op whose steps allocate the most. Sizes
+    are squared, so that many small calls do not outweigh a few large ones.
     """
     steps = (
         made.group_by("step_id")
-        .agg(start=pl.col("allocated").min(), size=pl.col("chunk_bytes").sum())
+        .agg(
+            start=pl.col("allocated").min(), size=pl.col("chunk_bytes").sum().cast(pl.Float64) ** 2
+        )
         .collect()
     )
     members = made.select("step_id", "op").unique().collect()

@@ -28,7 +28,7 @@ MKL_REMARK = (
 def coverage_of(own: pl.LazyFrame, allocator: str, compiles: bool, damaged: bool) -> dict[str, Any]:
     """The `coverage`, `remark` and `unlogged` of one allocator's records."""
     count = _count(own)
-    unlogged = count["highest"] - count["described"]
+    unlogged = max(count["highest"] - count["described"], 0)
     coverage, remark = _judge(count, unlogged, allocator, compiles)
     if damaged and coverage == "whole":
         coverage = "partial"
@@ -63,48 +63,59 @@ def _judge(
             f"{plural(count['without_id'], 'host-side tensor')} had no id and could not be paired, "
             f"so the peak is a lower bound. {_RECORD} gives them ids."
         )
-    from_set_up = count["freed_earlier"] <= _TEMPORARIES_A_WEIGHT * (count["older"] + 1)
-    if unlogged > count["freed_earlier"] or not from_set_up:
+    if unlogged > count["momentary"] or not _only_from_set_up(count):
         return "partial", (
             f"The log lacks {missing}, so the peak is a lower bound. Eager ops are the usual "
-            f"cause; {_RECORD} makes them log."
+            f"cause, and {_RECORD} makes them log."
         )
     if unlogged:
         return "whole", (
-            f"The log gives no size for {plural(unlogged, 'temporary', 'temporaries')} of eager "
-            "ops, all freed before the first step. The peak is that of everything else."
+            f"The log gives no size for {plural(unlogged, 'temporary', 'temporaries')} of the "
+            "set-up, freed before any step could run. The peak is that of everything else."
         )
     return "whole", None
 
 
+def _only_from_set_up(count: dict[str, int]) -> bool:
+    """Initialisers and graph optimisers leave a few bursts of gaps; an eager loop leaves many."""
+    explained = _TEMPORARIES_A_WEIGHT * (count["older"] + 1) + count["outside_kernels"] // 2
+    return count["momentary"] <= explained and count["bursts"] <= max(count["steps"] // 4, 2)
+
+
 def _count(own: pl.LazyFrame) -> dict[str, int]:
-    """`earlier` and `later` are relative to the first allocation by a kernel."""
+    """A stray is a free of an unknown buffer; it is momentary if no kernel allocated meanwhile."""
     kind, step, buffer = pl.col("kind"), pl.col("step_id"), pl.col("buffer")
     allocates = kind == "allocate"
     by_kernel = allocates & ~step.is_between(LOWEST_SPECIAL_STEP, -1).fill_null(False)
-    count = (
-        own.select(
-            highest=buffer.max(),
-            by_kernels=by_kernel.sum(),
-            in_steps=(by_kernel & step.is_not_null()).sum(),
-            without_id=(allocates & buffer.is_null()).sum(),
-            first_line=pl.col("position").filter(by_kernel).min(),
-            first_id=buffer.filter(by_kernel).min(),
-        )
-        .collect()
-        .row(0, named=True)
-    )
     ids = own.select("kind", "buffer", "position").drop_nulls()
     described = ids.filter(kind.is_in(["allocate", "output"])).select("buffer").unique().collect()
-    allocated = ids.filter(allocates).select(buffer.n_unique()).collect().item()
-    strays = ids.filter(kind == "free").join(described.lazy(), on="buffer", how="anti").collect()
-    earlier = int((strays["position"] < (count["first_line"] or 0)).sum())
-    first_id = count["first_id"] or 0
-    count = {name: value or 0 for name, value in count.items()}
+    kernels = own.filter(by_kernel).select("position", newest=buffer.cum_max()).collect()
+    strays = (
+        ids.filter(kind == "free")
+        .join(described.lazy(), on="buffer", how="anti", maintain_order="left")
+        .join_asof(kernels.lazy(), on="position", check_sortedness=False)
+        .collect()
+    )
+    first_id = kernels["newest"].drop_nulls().first() or 0
+    counted = own.select(
+        highest=buffer.max(),
+        in_steps=(by_kernel & step.is_not_null()).sum(),
+        steps=step.filter(by_kernel).n_unique(),
+        outside_kernels=(allocates & ~by_kernel).sum(),
+        without_id=(allocates & buffer.is_null()).sum(),
+        allocated=(allocates & buffer.is_not_null()).sum(),
+    ).collect()
+    later = pl.col("newest").drop_nulls()
+    of_strays = strays.select(
+        momentary=(pl.col("newest").fill_null(0) < buffer).sum(),
+        bursts=later.n_unique(),
+        freed_later=later.len() if len(kernels) else pl.len(),
+    )
+    count = {column.name: column.item() or 0 for column in (*counted, *of_strays)}
+    described_later = int((described["buffer"] > first_id).sum())
     return count | {
+        "by_kernels": len(kernels),
         "described": len(described),
-        "older": len(described) - allocated,
-        "freed_earlier": earlier,
-        "freed_later": len(strays) - earlier,
-        "unlogged_later": count["highest"] - first_id - int((described["buffer"] > first_id).sum()),
+        "older": max(len(described) - count["allocated"], 0),
+        "unlogged_later": count["highest"] - first_id - described_later,
     }

@@ -5,8 +5,6 @@ at fixed words into the allocation id and three pieces that recur, and each dist
 parsed once.
 """
 
-from collections.abc import Callable
-
 import polars as pl
 
 from stepscope.capture.table import Text
@@ -30,63 +28,85 @@ _PROCESS_TAG = (
     r"(\bpid=\d+(?:, ip=[\d.]+)?|\[(?:rank|worker|chief|ps|default)[-_ :]?\d+\]|\[pod/[^\]]+\]"
     r"|^\[\d+(?:,\d+)?\]<|^[\w.-]+ *\| )"
 )
+_MOST_REMEMBERED = 100_000
 _PIECE = pl.col("piece")
 
 
-def parse_lines(lines: pl.DataFrame) -> pl.DataFrame:
-    """A row for each `line` and `text`. `whole` is false where the record is cut or damaged."""
-    pieces = (
-        lines.lazy()
-        .select("line", _cut("text", MEMORY_MARK, "prefix", "record"))
-        .with_columns(_cut("record", "allocation_id:", "front", "back"))
-        .select(
-            "line",
-            "prefix",
-            _cut("front", '"', "opening", "subject"),
-            _cut(pl.col("back").str.strip_chars_start(), " ", "id", "closing"),
-        )
-        .collect()
-    )
-    opening = _per_distinct(pieces["opening"], _parse_opening)
-    subject = _per_distinct(pieces["subject"], _parse_subject)
-    closing = _per_distinct(pieces["closing"], _parse_closing)
-    kind = opening["kind"]
-    depth = opening["depth"] + subject["depth"].fill_null(0) + closing["depth"].fill_null(0)
-    deferred = closing["deferred"].fill_null(False) | subject["deferred"].fill_null(False)
-    return pl.select(
-        tag=_process_tags(pieces["prefix"]),
-        allocator=pl.coalesce(closing["allocator"], subject["allocator"]),
-        position=pieces["line"],
-        time_ns=_times(pieces["prefix"]),
-        kind=pl.when(deferred).then(pl.lit("deferred_free", EventKind)).otherwise(kind),
-        buffer=pieces["id"].cast(pl.Int64, strict=False),
-        op=pl.when(opening["names_op"]).then(subject["op"]),
-        step_id=opening["step_id"],
-        shape=subject["shape"],
-        dtype=subject["dtype"],
-        bytes=subject["bytes"],
-        chunk_bytes=subject["chunk_bytes"],
-        address=pl.coalesce(closing["address"], subject["address"]),
-        raw=opening["raw"],
-        # TensorFlow itself cuts a step's long list of fetches short.
-        whole=((depth <= 0) & opening["opened"] | (kind == "step") & opening["names_op"])
-        & kind.is_not_null(),
-    ).with_columns(
+class LineParser:
+    """Remembers the pieces that it has parsed, so one parser should serve a whole log."""
+
+    def __init__(self) -> None:
+        self._openings = _Pieces(_parse_opening())
+        self._subjects = _Pieces(_parse_subject())
+        self._closings = _Pieces(_parse_closing())
+
+    def parse(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """A row for each `line` and `text`. `whole` is false for a cut or damaged record."""
+        prefix, record = _cut(lines["text"], MEMORY_MARK)
+        front, back = _cut(record, "allocation_id:")
+        opening_text, subject_text = _cut(front, '"')
+        buffer, closing_text = _cut(back.str.strip_chars_start(" "), " ")
+        opening = self._openings.parse(opening_text)
+        subject = self._subjects.parse(subject_text)
+        closing = self._closings.parse(closing_text)
+        depth = opening["depth"] + subject["depth"].fill_null(0) + closing["depth"].fill_null(0)
+        deferred = closing["deferred"].fill_null(False) | subject["deferred"].fill_null(False)
+        kind, quoted = opening["kind"], subject["op"]
         # Without an id or an op, the first quoted text is the allocator's name.
-        pl.col("allocator").fill_null(pl.when(opening["names_allocator"]).then(subject["op"])),
-        pl.col("whole").fill_null(False),
-    )
+        first_quoted = pl.when(opening["names_allocator"]).then(quoted)
+        return pl.select(
+            tag=_process_tags(prefix),
+            allocator=pl.coalesce(closing["allocator"], subject["allocator"], first_quoted),
+            position=lines["line"],
+            time_ns=_times(prefix),
+            kind=pl.when(deferred).then(pl.lit("deferred_free", EventKind)).otherwise(kind),
+            buffer=buffer.cast(pl.Int64, strict=False),
+            op=pl.when(opening["names_op"]).then(quoted),
+            step_id=opening["step_id"],
+            shape=subject["shape"],
+            dtype=subject["dtype"],
+            bytes=subject["bytes"],
+            chunk_bytes=subject["chunk_bytes"],
+            address=closing["address"].fill_null(subject["address"]),
+            raw=opening["raw"],
+            whole=((depth <= 0) & opening["opened"] | opening["may_be_cut"]).fill_null(False),
+        )
 
 
-def _cut(text: str | pl.Expr, at: str, before: str, after: str) -> pl.Expr:
-    text = pl.col(text) if isinstance(text, str) else text
-    return text.str.splitn(at, 2).struct.rename_fields([before, after]).struct.unnest()
+class _Pieces:
+    """Parses each distinct text once. A text's category code is its row among those parsed."""
+
+    def __init__(self, columns: dict[str, pl.Expr]) -> None:
+        self._columns = columns
+        self._forget()
+
+    def _forget(self) -> None:
+        none = pl.Series("piece", [], pl.Categorical(pl.Categories.random()))
+        self._parsed = self._parse_new(none)
+        self._seen = none
+
+    def parse(self, texts: pl.Series) -> pl.DataFrame:
+        if len(self._parsed) > _MOST_REMEMBERED:
+            self._forget()
+        # Polars keeps the categories only while a series uses them.
+        self._seen = texts.cast(self._seen.dtype)
+        codes = self._seen.to_physical()
+        new = self._seen.filter(codes >= len(self._parsed)).unique()
+        if len(new):
+            in_order = new.gather(new.to_physical().arg_sort())
+            self._parsed = pl.concat([self._parsed, self._parse_new(in_order)], rechunk=True)
+        return self._parsed.select(pl.all().gather(codes))
+
+    def _parse_new(self, texts: pl.Series) -> pl.DataFrame:
+        return texts.cast(pl.String).to_frame("piece").select(**self._columns)
 
 
-def _per_distinct(pieces: pl.Series, parse: Callable[[], dict[str, pl.Expr]]) -> pl.DataFrame:
-    every = pieces.to_frame("piece").lazy()
-    parsed = every.unique().with_columns(**parse())
-    return every.join(parsed, on="piece", how="left", maintain_order="left").drop("piece").collect()
+def _cut(texts: pl.Series, at: str) -> tuple[pl.Series, pl.Series]:
+    """What is before and after the first `at`; the whole text and null where there is none."""
+    offset = texts.str.find(at, literal=True)
+    encoded = texts.cast(pl.Binary)
+    before = encoded.bin.head(offset.fill_null(texts.str.len_bytes()))
+    return before.cast(pl.String), encoded.bin.slice(offset + len(at)).cast(pl.String)
 
 
 def _parse_opening() -> dict[str, pl.Expr]:
@@ -97,7 +117,9 @@ def _parse_opening() -> dict[str, pl.Expr]:
         "step_id": _number("step_id"),
         "names_op": _PIECE.str.contains(r"(?:kernel_name|operation|handle):\s*$"),
         "names_allocator": _PIECE.str.contains(r"allocator_name:\s*$"),
-        "opened": _PIECE.str.contains("{", literal=True),
+        "opened": _PIECE.str.contains("{", literal=True) & message.is_in(list(_KINDS)),
+        # TensorFlow itself cuts a step's long list of fetches short.
+        "may_be_cut": _PIECE.str.contains(r"^\s*MemoryLogStep .*handle:\s*$"),
         "depth": _depth(_PIECE),
     }
 

@@ -32,8 +32,8 @@ _FORMS = {
     "sum": rf"Sum Total of in-use chunks: (?P<size>{SIZE})",
     "pool": rf"(?:total_region_allocated_bytes_|Total bytes in pool): (?P<pool>{_N})"
     rf"(?: memory_limit_: (?P<limit>{_N}) available)?",
-    "summary": rf"largest free chunk[a-z\s]*(?P<free>{SIZE}), unallocated bytes {SIZE}, "
-    rf"pool size (?P<pool>{SIZE}), pool limit (?P<limit>{SIZE})",
+    "summary": rf"largest free chunk[a-z\s]*(?P<free>{SIZE}), unallocated bytes "
+    rf"(?P<unreserved>{SIZE}), pool size (?P<pool>{SIZE}), pool limit (?P<limit>{SIZE})",
     "stats": rf"Limit: (?P<limit>{_EITHER}) InUse: (?P<in_use>{_EITHER})"
     rf"(?: MaxInUse: (?P<peak>{_EITHER}))?",
     "largest_free": rf"LargestFreeBlock: (?P<size>{_EITHER})",
@@ -42,7 +42,8 @@ _FORMS = {
     # Errors.
     "tensor": r"OOM when allocating tensor (?:with|of) shape "
     r"(?P<shape>\[[\d,\s]*\]|(?:dim \{ size: \d+ \} )*)"
-    rf"(?: and type (?P<dtype>[a-z0-9_]+?)(?= on /|\b)(?: on \S+ by allocator (?P<allocator>{_ALLOCATOR}))?)?",
+    rf"(?: and type (?P<dtype>[a-z0-9_]+?)(?= on /|\b)"
+    rf"(?: on \S+ by allocator (?P<allocator>{_ALLOCATOR}))?)?",
     "copy": r"(?:Failed copying input tensor from \S+ to \S+ in order to run (?P<op>\w+): )?"
     r"Dst tensor is not initialized",
     "unsized": r"(?:(?i:resource_? exhausted)(?:Error)?:|\}\}) failed to allocate memory"
@@ -92,7 +93,7 @@ SIGNS = (
 )
 """Marks a line that is about memory."""
 DETAILS = (
-    r"Bin |Size:|region|memory_limit_|Limit:|LargestFree|[*_x]{30}|\[\[|\[Op:|Detected at|usage from"
-    r"|B from |total allocation|Buffer \d|Operator:|XLA [Ll]abel|[Ss]hape|[Aa]llocat"
+    r"Bin |Size:|region|memory_limit_|Limit:|LargestFree|[*_x]{30}|\[\[|\[Op:|Detected at"
+    r"|usage from|B from |total allocation|Buffer \d|Operator:|XLA [Ll]abel|[Ss]hape|[Aa]llocat"
 )
 """Marks a line that may belong to one that is."""

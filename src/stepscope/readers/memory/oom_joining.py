@@ -59,7 +59,7 @@ def _fits(error: Report, failure: Report) -> bool:
 
 
 def _request_by_shape(error: Report, asked: Figure) -> Figure | None:
-    """Old errors give no type. The one element size that fits the header makes the request exact."""
+    """Old errors give no type. The element size that fits the header makes the request exact."""
     sizes = (Figure((error.elements or 0) * size, Precision.EXACT) for size in _ITEM_BYTES)
     return next((size for size in sizes if agree(size, asked)), None)
 

@@ -118,7 +118,11 @@ class Parser:
 
     def _summary(self, found: Found) -> None:
         self._pool(found)
-        _note(self._dump_at(_POOL), largest_free_bytes=found["free"])
+        _note(
+            self._dump_at(_POOL),
+            largest_free_bytes=found["free"],
+            unreserved_bytes=found["unreserved"],
+        )
 
     def _stats(self, found: Found) -> None:
         _note(

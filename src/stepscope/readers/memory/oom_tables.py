@@ -51,11 +51,11 @@ def _has_every_chunk(failure: Report) -> bool:
 def _note_chunk_totals(failure: Report) -> None:
     free = [chunk.size for chunk in failure.chunks if not chunk.in_use]
     pool = sum(chunk.size for chunk in failure.chunks)
-    at_peak = failure.figures.get("peak_bytes") == failure.figures.get("in_use_bytes")
-    if at_peak and "peak_bytes" in failure.figures:
-        failure.note("peak_bytes", pool - sum(free), Precision.GRANULE)
     failure.note("in_use_bytes", pool - sum(free))
     failure.note("pool_bytes", pool)
+    if unreserved := failure.figures.get("unreserved_bytes"):
+        # The limit itself is printed rounded, but what is left under it is often exactly 0B.
+        failure.note("limit_bytes", pool + unreserved.value, unreserved.precision)
     failure.figures["largest_free_bytes"] = Figure(max(free, default=0), Precision.EXACT)
 
 
@@ -69,12 +69,11 @@ def _note_sum_by_size(failure: Report) -> None:
 
 
 def _row(failure: Report) -> dict[str, Any]:
-    rounded = [
-        name for name, figure in failure.figures.items() if figure.precision == Precision.ROUNDED
-    ]
+    figures = {name: figure for name, figure in failure.figures.items() if name in OOMS.columns}
+    rounded = [name for name, figure in figures.items() if figure.precision == Precision.ROUNDED]
     return {
         **{name: getattr(failure, name) for name in _FIELDS},
-        **{name: figure.value for name, figure in failure.figures.items()},
+        **{name: figure.value for name, figure in figures.items()},
         "approximate": sorted(rounded),
     }
 

@@ -6,7 +6,7 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health, cut_off
 from stepscope.readers.log.block import MEMORY_MARK, LogBlock
 from stepscope.readers.memory.log_events import events_of_log
-from stepscope.readers.memory.log_lines import parse_lines
+from stepscope.readers.memory.log_lines import LineParser
 from stepscope.readers.memory.pasting import unwrapped, without_markdown_escapes
 from stepscope.readers.prefixes import TENSORFLOW_PREFIX
 from stepscope.units import plural
@@ -17,6 +17,7 @@ _MOST_LINES_A_RECORD = 16
 class Scanner:
     def __init__(self, source: str) -> None:
         self._source = source
+        self._parser = LineParser()
         self._records: list[pl.DataFrame] = []
         self._damaged: list[int] = []
         self._last_line = 0
@@ -26,11 +27,11 @@ class Scanner:
         self._last_line = block.all_lines["line"][-1]
         if block.memory_lines.is_empty():
             return
-        records = parse_lines(block.memory_lines)
+        records = self._parser.parse(block.memory_lines)
         if not records["whole"].all():
             whole = records.filter("whole")
             rejoined = _rejoined(block).filter(~pl.col("line").is_in(whole["position"].implode()))
-            records = pl.concat([whole, parse_lines(rejoined)]).sort("position")
+            records = pl.concat([whole, self._parser.parse(rejoined)]).sort("position")
             self._damaged += records.filter(~pl.col("whole"))["position"]
             records = records.filter("whole")
         self._records.append(records.drop("whole").rechunk())
