@@ -16,8 +16,8 @@ from typing import Any
 from stepscope.errors import UsageError
 from stepscope.recorder.hook.imports import SETTINGS_VARIABLE
 from stepscope.recorder.hook.tf_logging import ask_for_memory_log
-from stepscope.recorder.logs import Logs
-from stepscope.recorder.manifest import Manifest
+from stepscope.recorder.logs import SHARED_LOG, Logs
+from stepscope.recorder.manifest import MANIFEST_NAME, Manifest
 from stepscope.recorder.signals import dying_with_parent, forwarding_signals
 from stepscope.recorder.stopping import Stop, is_running
 from stepscope.recorder.switchboard import switchboard
@@ -60,7 +60,8 @@ class Launch:
         self._settings = settings
         self._say = say
         self._manifest = Manifest(folder, command, asdict(settings))
-        self._logs = Logs(folder, self._manifest, settings.max_log_bytes)
+        memory_limit = settings.max_log_bytes if settings.memory else None
+        self._logs = Logs(folder, self._manifest, memory_limit)
         self._program: subprocess.Popen[bytes] | None = None
         self._done: set[str] = set()
         self._first_done_at = 0.0
@@ -94,6 +95,8 @@ class Launch:
                 preexec_fn=dying_with_parent(),
             )
         except OSError as error:
+            for name in (MANIFEST_NAME, SHARED_LOG):
+                (self._folder / name).unlink(missing_ok=True)
             raise UsageError(f"cannot run {self._command[0]}: {error.strerror}") from error
         finally:
             os.close(standard_error)

@@ -22,7 +22,10 @@ _CONTINUATION = re.compile(
 _EARLY_LOGGING_NOTICE = (
     b"WARNING: All log messages before absl::InitializeLog() is called are written to STDERR\n"
 )
-_CHATTER = (b"profiler_session.cc", b"cupti_tracer.cc", b"cupti_collector.cc", b"stepscope.cc")
+_CHATTER = (
+    *(b"profiler_session.cc", b"xplane_to_step_stats.cc"),
+    *(b"cupti_tracer.cc", b"cupti_collector.cc", b"stepscope.cc"),
+)
 
 
 class LogFilter:
@@ -30,12 +33,14 @@ class LogFilter:
 
     Shown is all but memory lines, the profiler's chatter and the `hidden_level` lowest severities,
     which the program had silenced. Logged is all but the memory lines past `memory_limit` bytes.
+    With no limit, any memory lines are the program's own doing, and are left alone.
     """
 
-    def __init__(self, hidden_level: int, memory_limit: int) -> None:
+    def __init__(self, hidden_level: int, memory_limit: int | None) -> None:
         self.capped = False
         self._hidden = b"IWE"[:hidden_level]
-        self._room = memory_limit
+        self._takes_memory = memory_limit is not None
+        self._room = memory_limit or 0
         self._held = b""
 
     @property
@@ -54,7 +59,7 @@ class LogFilter:
 
     def flush(self) -> tuple[bytes, bytes]:
         held, self._held = self._held, b""
-        return b"" if _MEMORY_MARK in held else held, held
+        return b"" if self._takes_memory and _MEMORY_MARK in held else held, held
 
     def _split(self, text: bytes) -> tuple[bytes, bytes]:
         shown: list[bytes] = []
@@ -63,7 +68,7 @@ class LogFilter:
         for message in _MESSAGE.finditer(text):
             start, end = message.span()
             severity = message[1] or message[2]
-            if message[4].startswith(_MEMORY_MARK):
+            if self._takes_memory and message[4].startswith(_MEMORY_MARK):
                 self._room -= end - start
                 if self._room < 0:
                     self.capped = True
@@ -71,7 +76,7 @@ class LogFilter:
                     logged_to = end
             elif severity in self._hidden:
                 end = _CONTINUATION.match(text, end).end()  # type: ignore[union-attr]
-            elif severity != b"I" or message[3] not in _CHATTER:
+            elif severity not in b"IW" or message[3] not in _CHATTER:
                 continue
             shown.append(text[shown_to:start])
             shown_to = end

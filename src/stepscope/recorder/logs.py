@@ -12,7 +12,7 @@ _STANDARD_ERROR = 2
 
 
 class Logs:
-    def __init__(self, folder: Path, manifest: Manifest, memory_limit: int) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, memory_limit: int | None) -> None:
         self._folder = folder.resolve()
         self._manifest = manifest
         self._memory_limit = memory_limit

@@ -103,7 +103,6 @@ def _report(folder: Path) -> None:
     import shlex
 
     from stepscope.cli.answering import read_capture
-    from stepscope.errors import StepscopeError
     from stepscope.findings.evidence import Evidence
     from stepscope.findings.report import report_on
     from stepscope.readers.request import Request
@@ -113,8 +112,8 @@ def _report(folder: Path) -> None:
 
     try:
         report = report_on(Evidence(read_capture([str(folder)], None, None, Request(shapes=False))))
-    except StepscopeError as error:
-        _say(f"no report: {error}")
+    except Exception as error:  # Whatever it is, the exit code must stay the program's.
+        _say(f"the capture is in {folder}, but there is no report: {error}")
         return
     print(file=sys.stderr)
     screen = Screen(sys.stderr)

@@ -52,8 +52,9 @@ class JaxTracer(ProfilerTracer):
         return bool(import_module("jax._src.xla_bridge").backends_are_initialized())
 
     def stop(self, keys: Sequence[Hashable]) -> dict[str, bytes]:
-        for array in self._jax.live_arrays():
-            self._wait_for(array)
+        with suppress(AttributeError):
+            for array in self._jax.live_arrays():
+                self._wait_for(array)
         files = super().stop(keys)
         with self._process.or_lose("devices"):
             devices = [f"{device} ({device.device_kind})" for device in self._jax.local_devices()]

@@ -36,6 +36,7 @@ class _Function:
     def __init__(self) -> None:
         self.calls = 0
         self.attempts = 0
+        self.could_be_step = False
         self.fastest = math.inf
         self.shortest_period = math.inf
         self.ended = 0.0
@@ -79,7 +80,8 @@ class Schedule(Observer):
     def _before(self, call: Call) -> Plan:
         self._set_up_seen()
         function = self._functions.get(call.key) or self._new_function(call.key)
-        if self._has_priority():
+        function.could_be_step = self._has_priority()
+        if function.could_be_step:
             self._move_window(call, function)
         window = self._open
         warming = function.calls <= max(self._skip, _CALLS_TO_JUDGE)
@@ -197,6 +199,7 @@ class Schedule(Observer):
         return any(
             other.calls > 1 and other.ended > function.ended and other.fastest > function.fastest
             for other in self._functions.values()
+            if other.could_be_step
         )
 
     def _step_is_absent(self) -> bool:
@@ -217,12 +220,13 @@ class Schedule(Observer):
             self._begin(Window(TIME, window.tracer))
 
     def _begin(self, window: Window) -> bool:
-        if self._open:
-            self._open.tracer.discard()
-            self._open = None
-        self.process.publish({"recording": True})
-        if not window.tracer.start():
-            self.process.publish({"recording": False})
+        replaced, self._open = self._open, None
+        if replaced:
+            replaced.tracer.discard()
+        started = window.tracer.start()
+        if started != bool(replaced):
+            self.process.publish({"recording": started})
+        if not started:
             return False
         window.restart_clock()
         self._open, self.wants_ops = window, True

@@ -104,12 +104,12 @@ class FunctionTracer(ProfilerTracer):
     def _prepare(self, call: Call, function: Any, plan: Plan, around: ExitStack) -> None:
         if not getattr(function, "_jit_compile", None):
             with self._process.or_lose("graphs"):
-                if getattr(function, "experimental_get_tracing_count", lambda: 1)():
-                    self._traced_earlier.add(call.key)
                 # tf.summary.trace_on collects into the same place, and must find its graphs there.
                 if tf_module("ops.summary_ops_v2")._current_trace_context is None:
                     self._context.enable_graph_collection()
                     around.callback(self._keep_graphs, call.key)
+                    if getattr(function, "experimental_get_tracing_count", lambda: 1)():
+                        self._traced_earlier.add(call.key)
         if plan.step is not None:
             with self._process.or_lose("steps"):
                 marker = self._tf.profiler.experimental.Trace(call.name, step_num=plan.step, _r=1)
