@@ -47,7 +47,7 @@ class Op:
 
     def slots(self, node: NodeDef) -> Slots:
         """The node's inputs and outputs, with list arguments spread out."""
-        key = attr_key(node, self._typing_attrs)
+        key = attr_key(node, self.typing_attrs)
         if key not in self._slots:
             self._slots[key] = Slots(
                 self._spread(node, self.definition.input_arg),
@@ -56,7 +56,7 @@ class Op:
         return self._slots[key]
 
     @cached_property
-    def _typing_attrs(self) -> tuple[str, ...]:
+    def typing_attrs(self) -> tuple[str, ...]:
         arguments = (*self.definition.input_arg, *self.definition.output_arg)
         names = (
             name

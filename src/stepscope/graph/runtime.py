@@ -9,7 +9,16 @@ from stepscope.graph.lookup import DEFAULT, LABEL_ATTR, Lookup, choose_kernel
 from stepscope.graph.model import Model
 from stepscope.graph.ops import Ops, Slot, attr_key
 from stepscope.graph.traits import Traits
-from stepscope.proto import DT_RESOURCE, DT_STRING, KernelDef, KernelList, NodeDef, OpDef, OpList
+from stepscope.proto import (
+    DT_INT32,
+    DT_RESOURCE,
+    DT_STRING,
+    KernelDef,
+    KernelList,
+    NodeDef,
+    OpDef,
+    OpList,
+)
 from stepscope.proto.dtypes import base_dtype
 
 
@@ -81,13 +90,17 @@ class Runtime:
 
 
 def in_host_memory(
-    node: NodeDef, kernel: KernelDef, slots: Sequence[Slot], side: Literal["input", "output"]
+    node: NodeDef, kernel: KernelDef | None, slots: Sequence[Slot], side: Literal["input", "output"]
 ) -> list[bool]:
-    """Which of a node's inputs, or outputs, its kernel keeps on the host on any device."""
+    """Which of a node's inputs, or outputs, its kernel keeps on the host on any device.
+
+    A function call has no kernel to say so, and keeps int32 there too.
+    """
     attr = f"_{side}_hostmem"
     forced = set(node.attr[attr].list.i) if attr in node.attr else ()
-    arguments = set(kernel.host_memory_arg)
+    arguments = set(kernel.host_memory_arg) if kernel else ()
+    dtypes = (DT_STRING, DT_RESOURCE) if kernel else (DT_STRING, DT_RESOURCE, DT_INT32)
     return [
-        argument in arguments or base_dtype(dtype) in (DT_STRING, DT_RESOURCE) or index in forced
+        argument in arguments or base_dtype(dtype) in dtypes or index in forced
         for index, (argument, dtype) in enumerate(slots)
     ]

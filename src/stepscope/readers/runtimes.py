@@ -1,4 +1,4 @@
-"""A runtime by its name, from a dump, or from a bare KernelList."""
+"""A runtime by its name, from a dump, or from a bare KernelList, saved or logged."""
 
 import os
 
@@ -14,9 +14,11 @@ from stepscope.graph.runtime_file import (
 from stepscope.proto import KernelList
 from stepscope.readers.detection import detect_message
 from stepscope.readers.documents import json_head, read_json
+from stepscope.readers.log.registry_dump import logged_kernels
 from stepscope.readers.messages import read_message
 from stepscope.readers.refusals import refuse_if_foreign
 from stepscope.readers.source import PathLike, Source, open_source
+from stepscope.readers.text import looks_like_text, whole_text
 
 
 def load_runtime(name_or_path: PathLike) -> Runtime:
@@ -43,6 +45,8 @@ def _read_runtime(source: Source) -> Runtime:
         document = read_json(source)
         if isinstance(document, dict) and document.get("format") == FORMAT:
             return decode_runtime(document, source.name)
+    if looks_like_text(source) and (logged := logged_kernels(whole_text(source))).kernel:
+        return runtime_of_kernels(logged, source.name)
     what = f"a {detected.message_type.DESCRIPTOR.name}, not" if detected else "not"
     raise UnrecognisedInputError(
         source.name, f"is {what} a file of `stepscope runtime dump` or a KernelList"

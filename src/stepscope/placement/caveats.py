@@ -1,0 +1,37 @@
+"""What a runtime or a model cannot vouch for."""
+
+from collections.abc import Collection, Iterator
+
+from stepscope.capture.health import Health
+from stepscope.graph.model import Model
+from stepscope.graph.runtime import Runtime
+
+
+def runtime_health(runtime: Runtime, device_types: Collection[str] = ()) -> Iterator[Health]:
+    """For an answer that is about these device types."""
+    if runtime.bare:
+        yield Health(
+            runtime.name,
+            "warning",
+            "bare_kernel_list",
+            "A KernelList has no op definitions. Attribute defaults, argument types and device "
+            f"priorities are borrowed from {runtime.traits.like}; an unknown op cannot be told "
+            "from one without kernels, nor a GPU build from a CPU build. `stepscope runtime dump` "
+            "records all of these.",
+        )
+    if runtime.gpu_build is False and any("GPU" in kind for kind in device_types):
+        yield Health(
+            runtime.name,
+            "error",
+            "cpu_build",
+            "This runtime is a CPU-only build. The few GPU kernels that it lists say nothing of a "
+            "GPU build, so the answer for GPUs is not to be trusted. Dump a GPU build with "
+            "`stepscope runtime dump`.",
+        )
+
+
+def model_health(model: Model) -> Iterator[Health]:
+    if model.skipped_tags:
+        others = "; ".join(",".join(tags) for tags in model.skipped_tags)
+        message = f"Read the graph tagged {','.join(model.tags)}. Choose another with --tags: "
+        yield Health(model.source, "info", "other_meta_graphs", f"{message}{others}.")

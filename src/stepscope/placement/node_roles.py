@@ -1,0 +1,35 @@
+"""Which nodes of a model run on a kernel of their own."""
+
+from stepscope.graph.model import Model
+from stepscope.proto import NodeDef
+
+REPLACED_OPS = frozenset({"AccumulateNV2", "ParallelConcat"})
+"""A Session replaces these with other ops before it looks for kernels."""
+
+_COMPILE_ATTR = "_XlaMustCompile"
+
+
+def needs_kernel(node: NodeDef) -> bool:
+    """False too for a node of a generic function, whose types are known only at each call."""
+    if node.op in REPLACED_OPS:
+        return False
+    return not any(value.HasField("placeholder") for value in node.attr.values())
+
+
+def is_compiled(model: Model, call: NodeDef, function: str) -> bool:
+    """Whether XLA compiles the function for this call, as with `jit_compile=True`."""
+    holders = call.attr, model.functions[function].attr
+    return any(_COMPILE_ATTR in attrs and attrs[_COMPILE_ATTR].b for attrs in holders)
+
+
+def compiled_functions(model: Model) -> set[str]:
+    """The functions that XLA compiles, with all that they call."""
+    compiled = {
+        name
+        for _, nodes in (model.bodies() if model.functions else ())
+        for node in nodes
+        for name in model.callees(node)
+        if is_compiled(model, node, name)
+    }
+    inside = (node for name in compiled for node in model.functions[name].node_def)
+    return compiled | set(model.reachable_functions(inside))

@@ -1,0 +1,1 @@
+"""TensorFlow's Placer, step for step."""

@@ -1,0 +1,74 @@
+"""The stretches of a log in which a message of many lines may stand."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+import polars as pl
+
+from stepscope.readers.log.block import LogBlock
+
+# What forums, Markdown and notebooks do to pasted text.
+_RESPELLED = {"\\_": "_", '\\"': '"', "\\'": "'", "\\n": " ", "\\t": " ", "\\[": "[", "\\]": "]"}
+_RESPELLED |= {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
+_LOGGED_AS_WARNING = re.compile(r"(?:^|\W)[IW](?: |\d{4} [\d:.]+ +\d+ )\S+\.cc:\d+\]")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """`text` is one line with single spaces, so that wrapping and indentation do not matter."""
+
+    text: str
+    _starts: list[int]
+    _lines: pl.DataFrame
+
+    def line_at(self, offset: int) -> int:
+        line: int = self._lines["line"][bisect_right(self._starts, offset) - 1]
+        return line
+
+    def is_warning_at(self, offset: int) -> bool:
+        """Whether TensorFlow logged this line below the level of an error."""
+        raw = self._lines["text"][bisect_right(self._starts, offset) - 1]
+        return bool(_LOGGED_AS_WARNING.search(raw))
+
+
+class Passages:
+    """Keeps each line that matches `trigger`, with a few before it and `following` after it."""
+
+    def __init__(self, trigger: str, following: int, preceding: int = 0) -> None:
+        self._trigger = trigger
+        self._following = following
+        self._preceding = preceding
+        self._last_trigger: int | None = None
+        self._seen = 0
+        self._kept: list[pl.DataFrame] = []
+
+    def feed(self, block: LogBlock) -> None:
+        lines = block.other_lines.with_row_index("row", self._seen).cast({"row": pl.Int64})
+        self._seen += len(lines)
+        row = pl.col("row")
+        lines = lines.with_columns(
+            hit=pl.when(pl.col("message").str.contains(self._trigger)).then(row)
+        )
+        last = pl.col("hit").forward_fill().fill_null(pl.lit(self._last_trigger, pl.Int64))
+        coming = pl.col("hit").backward_fill()
+        kept = lines.filter((row - last <= self._following) | (coming - row <= self._preceding))
+        if hits := lines["hit"].drop_nulls().tail(1).to_list():
+            self._last_trigger = hits[0]
+        if len(kept):
+            self._kept.append(kept)
+
+    def __iter__(self) -> Iterator[Passage]:
+        if not self._kept:
+            return
+        tidy = pl.col("message").str.replace_many(_RESPELLED).str.replace_all(r"\s+", " ")
+        lines = pl.concat(self._kept).with_columns(
+            message=tidy.str.strip_chars(),
+            passage=(pl.col("row").diff() > 1).fill_null(False).cum_sum(),
+        )
+        for part in lines.filter(pl.col("message") != "").partition_by("passage"):
+            messages = part["message"].to_list()
+            starts = list(accumulate((len(message) + 1 for message in messages), initial=0))
+            yield Passage(" ".join(messages), starts[:-1], part)
