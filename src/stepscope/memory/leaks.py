@@ -21,19 +21,21 @@ Series = NDArray[np.int64]
 
 def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> list[Leak]:
     """`totals` are the allocator's own at `starts`, where the buffers are not all that it holds."""
-    bounds = pl.lit(pl.Series(starts))
+    # Indexed by event: how many steps have begun by then. The last entry stands for never.
+    begun = np.zeros(2 * len(buffers) + 1, np.int32)
+    begun[starts] = 1
+    begun = begun.cumsum(dtype=np.int32)
+    since = begun[buffers["allocated"].fill_null(-1).to_numpy()]
+    until = begun[buffers["freed"].fill_null(-1).to_numpy()]
     carried = (
-        buffers.lazy()
-        .drop_nulls("allocated")
-        .select(
+        buffers.select(
             *("op", "holder", "shape", "dtype"),
             bytes=pl.coalesce("bytes", "chunk_bytes"),
-            since=bounds.search_sorted(pl.col("allocated").cast(pl.Int64), side="right"),
-            until=bounds.search_sorted(pl.col("freed").cast(pl.Int64).fill_null(1 << 62), "right"),
+            since=since,
+            until=until,
         )
-        .filter(pl.col("since") < pl.col("until"))
+        .filter(since < until)
         .with_columns(pl.col("op").cast(pl.String))
-        .collect()
     )
     leaks = list(_growing(carried, len(starts)))
     # Code that adds nodes to its graph in a loop gives each a new number: add_1, add_2...
@@ -69,10 +71,9 @@ def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -
 
 
 def _growing(carried: pl.DataFrame, steps: int) -> Iterator[Leak]:
-    candidates = carried.filter(
-        (pl.col("since").n_unique() >= _FEWEST_RISES).over("op"),
-        (pl.col("until").max() == steps).over("op"),
-    )
+    at_end = carried.filter(pl.col("until") == steps).select("op").unique()
+    candidates = carried.join(at_end, on="op", how="semi", nulls_equal=True, maintain_order="left")
+    candidates = candidates.filter((pl.col("since").n_unique() >= _FEWEST_RISES).over("op"))
     for (op,), own in candidates.group_by("op"):
         held = held_over(steps, own["since"], own["until"], own["bytes"])
         count = held_over(steps, own["since"], own["until"], own["bytes"].clip(1, 1))

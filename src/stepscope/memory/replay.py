@@ -107,11 +107,12 @@ def _usage(
         [
             allocations.select("position", "time_ns", bytes=taken),
             frees.select("position", "time_ns", bytes=taken if counted else -taken),
-        ]
+        ],
+        rechunk=True,
     )
     # An inferred allocation shares the position of the first event that it is known to precede.
     logged = np.concatenate([~allocations["inferred"].to_numpy(), np.ones(len(frees), bool)])
-    order = np.lexsort((logged, changes["position"].to_numpy()))
+    order = np.argsort(2 * changes["position"].to_numpy() + logged, kind="stable")
     rows = np.empty(len(order), np.int32)
     rows[order] = np.arange(len(order), dtype=np.int32)
     usage = changes[order]

@@ -5,8 +5,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 _FEWEST_ROUNDS = 3
+_ROUNDS_BEYOND_DOUBT = 16
 _SET_UP_SHARE = 0.3
 _MOST_CANDIDATES = 256
+# Host tensors are no sign of a step: they come in long regular runs while a function is traced.
+_BY_KERNEL = ~pl.col("op").cast(pl.String).str.contains("^(?:Unknown|TF_)").fill_null(False)
 
 
 def step_starts(buffers: pl.DataFrame) -> tuple[NDArray[np.int64], bool]:
@@ -16,7 +19,19 @@ def step_starts(buffers: pl.DataFrame) -> tuple[NDArray[np.int64], bool]:
     if len(by_id) > _FEWEST_ROUNDS:
         return by_id, False
     by_rhythm = _starts_by_rhythm(made.filter(pl.col("step_id").is_null()))
-    return (by_rhythm, True) if len(by_rhythm) else (by_id, False)
+    comes_last = len(by_rhythm) and by_rhythm[-1] > by_id.max(initial=-1)
+    if not comes_last or not _is_main_loop(by_rhythm, made):
+        return by_id, False
+    return by_rhythm, True
+
+
+def _is_main_loop(starts: NDArray[np.int64], made: pl.LazyFrame) -> bool:
+    """Creating a model's layers repeats too, but it is followed by other work or frees nothing."""
+    kernels = made.filter(_BY_KERNEL).select("allocated", "freed").collect()
+    within = kernels.filter(pl.col("allocated").is_between(starts[0], starts[-1]))
+    after = kernels.filter(pl.col("allocated") > starts[-1])
+    churns = 2 * (within["freed"] <= starts[-1]).sum() >= len(starts) - 1
+    return len(after) <= len(within) / 2 and (churns or len(starts) >= _ROUNDS_BEYOND_DOUBT)
 
 
 def _starts_by_id(made: pl.LazyFrame) -> NDArray[np.int64]:
@@ -48,12 +63,11 @@ def _starts_by_id(made: pl.LazyFrame) -> NDArray[np.int64]:
 def _starts_by_rhythm(made: pl.LazyFrame) -> NDArray[np.int64]:
     """In a loop, each op runs a whole number of times a step; one that runs once marks the steps.
 
-    Buffers with no op, as in JAX, are told apart by their size. Host tensors are left out: they
-    come in long regular runs while a function is traced.
+    Buffers with no op, as in JAX, are told apart by their size.
     """
     op = pl.col("op").cast(pl.String)
     sequence = (
-        made.filter(~op.str.contains("^(?:Unknown|TF_)").fill_null(False))
+        made.filter(_BY_KERNEL)
         .select("allocated", mark=pl.coalesce(op, pl.col("chunk_bytes").cast(pl.String)))
         .sort("allocated")
         .with_row_index("index")

@@ -29,48 +29,53 @@ _PROCESS_TAG = (
     r"|^\[\d+(?:,\d+)?\]<|^[\w.-]+ *\| )"
 )
 _MOST_REMEMBERED = 100_000
+_ID = "allocation_id:"
 _PIECE = pl.col("piece")
+_RECORD = {
+    "allocator": pl.coalesce(
+        "closing.allocator",
+        "subject.allocator",
+        # Without an id or an op, the first quoted text is the allocator's name.
+        pl.when("opening.names_allocator").then("subject.op"),
+    ),
+    "position": pl.col("line"),
+    "kind": pl.when(pl.col("closing.deferred") | pl.col("subject.deferred"))
+    .then(pl.lit("deferred_free", EventKind))
+    .otherwise("opening.kind"),
+    "buffer": pl.col("buffer"),
+    "op": pl.when("opening.names_op").then("subject.op"),
+    **{name: pl.col(f"opening.{name}") for name in ("step_id", "raw")},
+    **{name: pl.col(f"subject.{name}") for name in ("shape", "dtype", "bytes", "chunk_bytes")},
+    "address": pl.coalesce("closing.address", "subject.address"),
+    "whole": (
+        (pl.sum_horizontal("opening.depth", "subject.depth", "closing.depth") <= 0)
+        & pl.col("opening.opened")
+        | pl.col("opening.may_be_cut")
+    ).fill_null(False),
+}
 
 
 class LineParser:
     """Remembers the pieces that it has parsed, so one parser should serve a whole log."""
 
     def __init__(self) -> None:
-        self._openings = _Pieces(_parse_opening())
-        self._subjects = _Pieces(_parse_subject())
-        self._closings = _Pieces(_parse_closing())
+        self._pieces = {
+            "opening": _Pieces(_parse_opening()),
+            "subject": _Pieces(_parse_subject()),
+            "closing": _Pieces(_parse_closing()),
+        }
 
     def parse(self, lines: pl.DataFrame) -> pl.DataFrame:
         """A row for each `line` and `text`. `whole` is false for a cut or damaged record."""
-        prefix, record = _cut(lines["text"], MEMORY_MARK)
-        front, back = _cut(record, "allocation_id:")
-        opening_text, subject_text = _cut(front, '"')
-        buffer, closing_text = _cut(back.str.strip_chars_start(" "), " ")
-        opening = self._openings.parse(opening_text)
-        subject = self._subjects.parse(subject_text)
-        closing = self._closings.parse(closing_text)
-        depth = opening["depth"] + subject["depth"].fill_null(0) + closing["depth"].fill_null(0)
-        deferred = closing["deferred"].fill_null(False) | subject["deferred"].fill_null(False)
-        kind, quoted = opening["kind"], subject["op"]
-        # Without an id or an op, the first quoted text is the allocator's name.
-        first_quoted = pl.when(opening["names_allocator"]).then(quoted)
-        return pl.select(
-            tag=_process_tags(prefix),
-            allocator=pl.coalesce(closing["allocator"], subject["allocator"], first_quoted),
-            position=lines["line"],
-            time_ns=_times(prefix),
-            kind=pl.when(deferred).then(pl.lit("deferred_free", EventKind)).otherwise(kind),
-            buffer=buffer.cast(pl.Int64, strict=False),
-            op=pl.when(opening["names_op"]).then(quoted),
-            step_id=opening["step_id"],
-            shape=subject["shape"],
-            dtype=subject["dtype"],
-            bytes=subject["bytes"],
-            chunk_bytes=subject["chunk_bytes"],
-            address=closing["address"].fill_null(subject["address"]),
-            raw=opening["raw"],
-            whole=((depth <= 0) & opening["opened"] | opening["may_be_cut"]).fill_null(False),
-        )
+        types = {name: pieces.next_type() for name, pieces in self._pieces.items()}
+        cut = _cut(lines.lazy()).cast(types).collect()  # type: ignore[arg-type]
+        parsed = [
+            column.alias(f"{name}.{column.name}")
+            for name, pieces in self._pieces.items()
+            for column in pieces.parse(cut[name])
+        ]
+        extra = {"tag": _process_tags(cut["prefix"]), "time_ns": _times(cut["prefix"])}
+        return cut.hstack(parsed).select(**extra, **_RECORD)
 
 
 class _Pieces:
@@ -81,32 +86,57 @@ class _Pieces:
         self._forget()
 
     def _forget(self) -> None:
-        none = pl.Series("piece", [], pl.Categorical(pl.Categories.random()))
-        self._parsed = self._parse_new(none)
-        self._seen = none
+        # Polars keeps the categories only while a series uses them.
+        self._latest = pl.Series("piece", [], pl.Categorical(pl.Categories.random()))
+        self._parsed = self._parse_new(self._latest)
 
-    def parse(self, texts: pl.Series) -> pl.DataFrame:
+    def next_type(self) -> pl.DataType:
+        """What the texts given to `parse` must be cast to."""
         if len(self._parsed) > _MOST_REMEMBERED:
             self._forget()
-        # Polars keeps the categories only while a series uses them.
-        self._seen = texts.cast(self._seen.dtype)
-        codes = self._seen.to_physical()
-        new = self._seen.filter(codes >= len(self._parsed)).unique()
+        return self._latest.dtype
+
+    def parse(self, texts: pl.Series) -> pl.DataFrame:
+        self._latest = texts
+        codes = texts.to_physical()
+        new = texts.filter(codes >= len(self._parsed)).unique()
         if len(new):
             in_order = new.gather(new.to_physical().arg_sort())
             self._parsed = pl.concat([self._parsed, self._parse_new(in_order)], rechunk=True)
-        return self._parsed.select(pl.all().gather(codes))
+        return self._parsed[codes]
 
     def _parse_new(self, texts: pl.Series) -> pl.DataFrame:
         return texts.cast(pl.String).to_frame("piece").select(**self._columns)
 
 
-def _cut(texts: pl.Series, at: str) -> tuple[pl.Series, pl.Series]:
-    """What is before and after the first `at`; the whole text and null where there is none."""
-    offset = texts.str.find(at, literal=True)
-    encoded = texts.cast(pl.Binary)
-    before = encoded.bin.head(offset.fill_null(texts.str.len_bytes()))
-    return before.cast(pl.String), encoded.bin.slice(offset + len(at)).cast(pl.String)
+def _cut(lines: pl.LazyFrame) -> pl.LazyFrame:
+    """`prefix` MARK `opening` " `subject` allocation_id: `buffer` `closing`; some can be null."""
+
+    def find(column: str, word: str) -> pl.Expr:
+        return pl.col(column).str.find(word, literal=True).cast(pl.Int64)
+
+    def part(column: str, start: pl.Expr | int, end: pl.Expr | None = None) -> pl.Expr:
+        length = None if end is None else (end - start).clip(0)
+        return pl.col(column).cast(pl.Binary).bin.slice(start, length).cast(pl.String)
+
+    mark, quote, id_at, space = map(pl.col, ("mark", "quote", "id_at", "space"))
+    front = id_at.fill_null(pl.col("record").str.len_bytes())
+    return (
+        lines.with_columns(mark=find("text", MEMORY_MARK))
+        .select("line", prefix=part("text", 0, mark), record=part("text", mark + len(MEMORY_MARK)))
+        .with_columns(quote=find("record", '"'), id_at=find("record", _ID))
+        .with_columns(
+            opening=part("record", 0, pl.min_horizontal(quote, front)),
+            subject=part("record", pl.when(quote < front).then(quote + 1), front),
+            back=part("record", id_at + len(_ID)).str.strip_chars_start(" "),
+        )
+        .with_columns(space=find("back", " "))
+        .select(
+            *("line", "prefix", "opening", "subject"),
+            buffer=part("back", 0, space).cast(pl.Int64, strict=False),
+            closing=part("back", space),
+        )
+    )
 
 
 def _parse_opening() -> dict[str, pl.Expr]:

@@ -5,6 +5,7 @@ space in a form stands for any white space or none.
 """
 
 import re
+from functools import cache
 
 from stepscope.readers.memory.oom_report import SIZE
 
@@ -77,14 +78,20 @@ _FORMS = {
     "rematerialization": rf"Can't reduce memory use below [^;]{{0,80}}; only reduced to "
     rf"(?P<rounded>{SIZE})(?: \((?P<size>{_N}) bytes\))?",
 }
-FORMS = {name: re.compile(form.replace(" ", r"\s*")) for name, form in _FORMS.items()}
-ANY_FORM = re.compile(
-    "|".join(
-        f"(?P<{name}>{re.sub(r'[(][?]P<[a-z_]+>', '(?:', form.pattern)})"
-        for name, form in FORMS.items()
-    )
-)
-"""Finds the next form, whose name is the match's `lastgroup`."""
+
+
+@cache
+def form(name: str) -> re.Pattern[str]:
+    return re.compile(_FORMS[name].replace(" ", r"\s*"))
+
+
+@cache
+def any_form() -> re.Pattern[str]:
+    """Finds the next form, whose name is the match's `lastgroup`."""
+    bare = {name: re.sub(r"\(\?P<\w+>", "(?:", text) for name, text in _FORMS.items()}
+    alternatives = "|".join(f"(?P<{name}>{text})" for name, text in bare.items())
+    return re.compile(alternatives.replace(" ", r"\s*"))
+
 
 SIGNS = (
     r"(?i:out\s+of\s+memory|OUT_OF_MEMORY|OutOfMemory|exhausted|ailed\s+to\s+alloc)|OOM|Dst\s+tensor"

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from stepscope.errors import UsageError
 from stepscope.proto.dtypes import dtype_name, item_bytes, parse_dtype
-from stepscope.readers.memory.oom_forms import ANY_FORM, FORMS
+from stepscope.readers.memory.oom_forms import any_form, form
 from stepscope.readers.memory.oom_report import Chunk, Listed, Precision, Report, parse_size
 
 Found: TypeAlias = re.Match[str]
@@ -37,10 +37,10 @@ class Parser:
     def parse(self, numbers: Sequence[int], lines: Sequence[str]) -> None:
         text = "\n".join(lines) + "\n"
         ends = list(accumulate(len(line) + 1 for line in lines))
-        for found in ANY_FORM.finditer(text):
+        for found in any_form().finditer(text):
             name = str(found.lastgroup)
             self._line = numbers[bisect_right(ends, found.start())]
-            getattr(self, f"_{name}")(FORMS[name].match(text, found.start()))
+            getattr(self, f"_{name}")(form(name).match(text, found.start()))
 
     def _begin(self, allocator: str | None, raised: bool = False) -> Report:
         on_host = "host" in (allocator or "")

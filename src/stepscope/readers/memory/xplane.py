@@ -59,7 +59,7 @@ def _events(events: pl.DataFrame, source: str) -> pl.DataFrame:
         time_ns="start_ns",
         kind=pl.when(allocates).then(pl.lit("allocate")).otherwise(pl.lit("free")),
         buffer=pl.when(allocates).then(position).otherwise(pl.coalesce(allocated_at, position)),
-        op=pl.when(allocates & (pl.col("tf_op") != "")).then("tf_op"),
+        op=pl.when(allocates & ~pl.col("tf_op").is_in(["", "(null)"])).then("tf_op"),
         step_id=pl.when(allocates & ~pl.col("id").is_between(LOWEST_SPECIAL_STEP, 0)).then("id"),
         shape=pl.when(allocates).then(shape),
         dtype=pl.col("data_type").replace_strict(_DTYPES, default=None, return_dtype=pl.String),

@@ -1,5 +1,7 @@
 """The six MemoryLog messages, which `TF_CPP_VMODULE=log_memory=2` turns on."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
+
 import polars as pl
 
 from stepscope.capture.data import CaptureData
@@ -21,12 +23,22 @@ class Scanner:
         self._records: list[pl.DataFrame] = []
         self._damaged: list[int] = []
         self._last_line = 0
+        # Polars releases the GIL, so one block is parsed while the next is being read.
+        self._worker = ThreadPoolExecutor(1)
+        self._pending: Future[None] | None = None
 
     def feed(self, block: LogBlock) -> None:
         block = without_markdown_escapes(block)
         self._last_line = block.all_lines["line"][-1]
-        if block.memory_lines.is_empty():
-            return
+        if len(block.memory_lines):
+            self._wait()
+            self._pending = self._worker.submit(self._parse, block)
+
+    def _wait(self) -> None:
+        if self._pending:
+            self._pending.result()
+
+    def _parse(self, block: LogBlock) -> None:
         records = self._parser.parse(block.memory_lines)
         if not records["whole"].all():
             whole = records.filter("whole")
@@ -37,6 +49,8 @@ class Scanner:
         self._records.append(records.drop("whole").rechunk())
 
     def finish(self) -> CaptureData:
+        self._wait()
+        self._worker.shutdown()
         if not self._records:
             return CaptureData()
         health = []
