@@ -76,7 +76,7 @@ class LogFilter:
                     logged_to = end
             elif severity in self._hidden:
                 end = _CONTINUATION.match(text, end).end()  # type: ignore[union-attr]
-            elif severity not in b"IW" or message[3] not in _CHATTER:
+            elif not _is_chatter(severity, message[3], message[4]):
                 continue
             shown.append(text[shown_to:start])
             shown_to = end
@@ -84,3 +84,7 @@ class LogFilter:
         if self._hidden:
             visible = visible.replace(_EARLY_LOGGING_NOTICE, b"")
         return visible, b"".join(logged) + text[logged_to:]
+
+
+def _is_chatter(severity: bytes, source: bytes, text: bytes) -> bool:
+    return severity in b"IW" and (source in _CHATTER or b"/.stepscope-scratch-" in text)

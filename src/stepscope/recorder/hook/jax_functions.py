@@ -94,6 +94,9 @@ class JaxTracer(ProfilerTracer):
         options.python_tracer_level = 0
         return self._new_session(options)
 
+    def _end_session(self, session: Any) -> bytes:
+        return bytes(session.stop())
+
     def _wait_for(self, result: Any) -> None:
         # A failed computation raises again when the program itself uses the result.
         with suppress(Exception):

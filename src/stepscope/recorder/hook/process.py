@@ -26,6 +26,10 @@ class Process:
         self._losses: dict[str, str] = {}
         self._files: set[str] = set()
 
+    @property
+    def scratch_folder(self) -> str:
+        return os.path.join(self._folder, f".stepscope-scratch-{self.name}")
+
     def profile_file(self, ending: str) -> str:
         """A path in the folder where TensorBoard looks for profiles."""
         return f"plugins/profile/{self.stamp}/{self.name}.{ending}"

@@ -42,7 +42,7 @@ class ProfilerTracer(Tracer):
 
     def stop(self, keys: Sequence[Hashable]) -> dict[str, bytes]:
         session, self._session = self._session, None
-        return {self._process.profile_file("xplane.pb"): session.stop()}
+        return {self._process.profile_file("xplane.pb"): self._end_session(session)}
 
     def discard(self) -> None:
         self._session = None
@@ -66,3 +66,7 @@ class ProfilerTracer(Tracer):
 
     @abstractmethod
     def _start_session(self) -> Any: ...
+
+    @abstractmethod
+    def _end_session(self, session: Any) -> bytes:
+        """Its serialised XSpace."""

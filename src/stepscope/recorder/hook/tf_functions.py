@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import re
+import shutil
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from .observer import UNTOUCHED, Call, Observer, Plan
@@ -20,6 +22,7 @@ _TRACE_LEVEL_SYMBOLS = (
     "_ZN10tensorflow8profiler8internal13g_trace_levelE",
 )
 _VERBOSE = 3
+_QUIET_THREAD_POOLS_SYMBOL = "_ZN3tsl8profiler19threadpool_listener10DeactivateEv"
 # These libraries wrap pieces of a step in tf.function; an eager loop calls them many times a step.
 _PIECES_OF_A_STEP = re.compile(
     r"(tensorflow|keras|tf_keras)\..*\b(optimizers?|optimizer_v2|metrics\w*|ops)\b"
@@ -67,10 +70,22 @@ class FunctionTracer(ProfilerTracer):
     def _start_session(self) -> Any:
         self._context.ensure_initialized()
         session = self._new_session()
-        session.start("", {})
+        session.start(self._process.scratch_folder, {})
         with self._process.or_lose("cheap_ops"):
             _trace_level().value = _VERBOSE
+        # Its events, three for each task of a thread pool, would be most of the trace and its cost.
+        with suppress(OSError, AttributeError):
+            getattr(framework_library(), _QUIET_THREAD_POOLS_SYMBOL)()
         return session
+
+    def _end_session(self, session: Any) -> bytes:
+        """The session's own `stop` gives trace events; only its export gives an XSpace."""
+        try:
+            session.export_to_tb()
+            (exported,) = Path(self._process.scratch_folder).rglob("*.xplane.pb")
+            return exported.read_bytes()
+        finally:
+            shutil.rmtree(self._process.scratch_folder, ignore_errors=True)
 
     def _eager_in_version_1(self, original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if self._context.executing_eagerly():
