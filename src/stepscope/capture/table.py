@@ -36,3 +36,10 @@ class Table:
 
     def of_rows(self, rows: list[dict[str, Any]]) -> pl.DataFrame:
         return pl.DataFrame(rows, schema=self.schema)
+
+
+def matches(column: pl.Series, pattern: str) -> pl.Series:
+    """Which rows of a column of repeating strings match, testing each string once."""
+    distinct = column.unique()
+    hits = distinct.filter(distinct.cast(pl.String).str.contains(pattern))
+    return column.is_in(hits.implode()).fill_null(False)

@@ -52,6 +52,11 @@ class Decoder:
             return self._handler.list_to_record_batch(list(messages))
         except ValueError as error:
             raise DecodeError(str(error)) from error
+        except BaseException as error:
+            # ptars panics on a length near 2**64, with an exception that cannot be imported.
+            if type(error).__name__ != "PanicException":
+                raise
+            raise DecodeError("a record has an absurd length") from error
 
     @cached_property
     def _handler(self) -> Any:

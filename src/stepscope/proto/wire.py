@@ -5,6 +5,7 @@ Nothing here decodes a value: that is left to protobuf and ptars.
 
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from google.protobuf.descriptor import Descriptor
@@ -16,6 +17,8 @@ _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _MAX_VARINT_BYTES = 10
 _MAX_HEADER_BYTES = 2 * _MAX_VARINT_BYTES
+_GUESS_BYTES = 1 << 15
+_GUESS_RECORDS = 24
 
 
 class Record(NamedTuple):
@@ -63,6 +66,26 @@ def records(stream: BinaryIO, start: int, end: int) -> Iterator[Record]:
 def read_span(stream: BinaryIO, start: int, end: int) -> bytes:
     stream.seek(start)
     return stream.read(end - start)
+
+
+def likely_boundary(data: bytes, number: int) -> int | None:
+    """An offset near the end of `data` at which a record of this repeated field probably begins.
+
+    Walking millions of records to find one would take longer than decoding them. Instead this
+    follows a chain of records from a byte that looks like their tag. The caller must check the
+    guess, which is simple: the bytes before a wrong one do not decode.
+    """
+    tag = number << 3 | _LENGTH_DELIMITED
+    stream = BytesIO(data)
+    start = max(len(data) - _GUESS_BYTES, 0)
+    while (start := data.find(tag, start) + 1) > 0:
+        try:
+            chain = list(islice(records(stream, start - 1, len(data)), _GUESS_RECORDS))
+        except DecodeError:
+            continue
+        if len(chain) == _GUESS_RECORDS and all(record.number == number for record in chain):
+            return chain[-1].start
+    return None
 
 
 def whole_records(data: bytes) -> bytes:

@@ -11,7 +11,7 @@ from stepscope.errors import InputError, UnrecognisedInputError, UsageError
 from stepscope.readers.merging import merge
 from stepscope.readers.registry import format_named, read_source
 from stepscope.readers.request import Format, Request
-from stepscope.readers.runs import MANIFEST_NAME, Run, runs_in
+from stepscope.readers.runs import MANIFEST_NAME, Run, graphs_beside, runs_in
 from stepscope.readers.source import PathLike, Progress, open_source
 
 _RUNS_NAMED = 8
@@ -36,6 +36,13 @@ def load_run(
     if run is not None and not folders:
         raise UsageError("--run chooses among the runs in a folder, but no folder was given")
     parts = [loader.read_file(name) for name in names if name not in folders]
+    given = set(map(os.path.realpath, names))
+    beside = {
+        graphs for name in names if name not in folders for graphs in graphs_beside(Path(name))
+    }
+    parts += loader.read_what_is_ours(
+        sorted(path for path in beside if os.path.realpath(path) not in given), []
+    )
     if folders:
         parts += loader.read_newest_run(folders, run)
     return merge(parts)
@@ -67,10 +74,10 @@ class _Loader:
         raise UnrecognisedInputError(where, "holds no trace, profile or log that stepscope reads")
 
     def _read_run(self, run: Run, failures: list[InputError]) -> list[CaptureData]:
-        own = self._read_what_is_ours(run.files, failures)
-        return own and own + self._read_what_is_ours(run.shared, failures)
+        own = self.read_what_is_ours(run.files, failures)
+        return own and own + self.read_what_is_ours(run.shared, failures)
 
-    def _read_what_is_ours(
+    def read_what_is_ours(
         self, paths: Sequence[Path], failures: list[InputError]
     ) -> list[CaptureData]:
         parts = []

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stepscope.capture.data import CaptureData, concatenate
+from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
 from stepscope.capture.tables.run import SOURCES
+from stepscope.readers.executed_graphs import with_graphs_joined
+from stepscope.readers.timelines import join_timelines
 
 
 def merge(parts: Sequence[CaptureData]) -> CaptureData:
@@ -15,7 +17,7 @@ def merge(parts: Sequence[CaptureData]) -> CaptureData:
         for topic, rank in part.ranks.items():
             if topic not in best or rank < best[topic].ranks[topic]:
                 best[topic] = part
-    return concatenate([_without_outranked(part, best) for part in parts])
+    return with_graphs_joined(join_timelines([_without_outranked(part, best) for part in parts]))
 
 
 def _without_outranked(part: CaptureData, best: dict[str, CaptureData]) -> CaptureData:

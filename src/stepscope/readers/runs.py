@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from stepscope.errors import InputError
@@ -59,13 +60,27 @@ def runs_in(folder: Path) -> list[Run]:
     ]
 
 
+def graphs_beside(profile: Path) -> list[Path]:
+    """The executed graphs of `NAME.xplane.pb`: `NAME.graphs.pb`, or its log folder's `graphs.pb`."""
+    stem, is_profile, _ = profile.name.partition(".xplane.pb")
+    places = [profile.with_name(f"{stem}.graphs.pb"), profile.with_name("graphs.pb")]
+    if profile.resolve().parent.parent.name == "profile":
+        places.append(Path(os.path.normpath(profile.parent / "../../../graphs.pb")))
+    found = (path for place in places for path in (place, Path(f"{place}.gz")) if path.is_file())
+    return list(islice(found, 1)) if is_profile else []
+
+
 def _runs_of_folder(name: str, traces: dict[Path, str], shared: tuple[Path, ...]) -> list[Run]:
     """A profiler's folder holds an XPlane for each host; anywhere else, each is a run."""
     profiles = [path for path, kind in traces.items() if kind == "XSpace"]
     if len(profiles) < 2 or _are_hosts_of_one_profile(profiles):
         return [Run(name, tuple(traces), shared)]
     others = tuple(path for path in traces if path not in profiles)
-    apart = [Run((Path(name) / path.name).as_posix(), (path,), shared) for path in profiles]
+    shared = tuple(set(shared) - {graphs for path in profiles for graphs in graphs_beside(path)})
+    apart = [
+        Run((Path(name) / path.name).as_posix(), (path,), (*graphs_beside(path), *sorted(shared)))
+        for path in profiles
+    ]
     return [*apart, Run(name, others, shared)]
 
 

@@ -5,6 +5,10 @@ import polars as pl
 from stepscope.capture.table import Table, Text
 
 TIME = "time"
+INPUT_OPS = (
+    r"^(?:IteratorGetNext|MultiDeviceIteratorGetNext|QueueDequeue|Unstage$|(?:Ordered)?MapUnstage)"
+)
+"""The op types that wait for a batch, and whose time is therefore no work."""
 
 OpKind = pl.Enum(["compute", "launch", "copy", "transfer"])
 SpanKind = pl.Enum(["call", "input", "tracing", "compile"])
@@ -19,6 +23,7 @@ STEPS = Table(
         "start_ns": (pl.Int64, "When it began."),
         "duration_ns": (pl.Int64, "How long it lasted."),
         "inferred": (pl.Boolean, "True where no marker or function call delimits it."),
+        "host": (pl.String, "With several hosts, the one it lasted longest on: `/host:NAME`."),
         "source": (pl.String, "The file it came from."),
     },
 )
@@ -41,14 +46,17 @@ OPS = Table(
         "start_ns": (pl.Int64, "When the kernel began."),
         "duration_ns": (pl.Int64, "How long it ran, with all that it encloses."),
         "self_ns": (pl.Int64, "The duration less the ops that it encloses. Safe to add up."),
+        "enclosing_ns": (pl.Int64, "The start of the call or loop that encloses it, if one does."),
+        "pipeline": (pl.Boolean, "True inside an input pipeline, which runs beside the steps."),
         "ready_ns": (
             pl.Int64,
             "When its inputs were there or, for a device kernel, it was launched.",
         ),
         "setup_ns": (pl.Int64, "Executor time before the kernel."),
         "cleanup_ns": (pl.Int64, "Executor time after the kernel."),
+        "async_ns": (pl.Int64, "How long an XLA op went on, on other threads, after its event."),
         "kernel": (Text, "The device kernel's name."),
-        "continues": (pl.Boolean, "True on the later kernels of an op that launched several."),
+        "continues": (pl.Boolean, "True on an op's later kernels and its driver calls."),
         "bytes": (pl.Int64, "The size of a copy or transfer."),
         "shapes": (Text, "Tensor types and shapes: outputs in StepStats, inputs in an XPlane."),
     },
@@ -62,6 +70,7 @@ SPANS = Table(
         "step": (pl.Int32, "The step it began in; null outside every step."),
         "kind": (SpanKind, "`call`, `input`, `tracing` or `compile`."),
         "name": (Text, "The function or iterator."),
+        "device": (Text, "The host's CPU, which tells the hosts of a capture apart."),
         "lane": (Text, "Its thread."),
         "start_ns": (pl.Int64, "When it began."),
         "duration_ns": (pl.Int64, "How long it lasted."),
@@ -71,11 +80,10 @@ SPANS = Table(
 EDGES = Table(
     "edges",
     TIME,
-    "Dependencies between the nodes of the executed graphs, with Send and Recv pairs bridged.",
+    "Dependencies between the nodes of the executed graphs, across Send and Recv pairs too.",
     {
         "producer": (Text, "The node that must run first."),
         "consumer": (Text, "The node that waits for it."),
-        "control": (pl.Boolean, "True where no tensor is passed."),
     },
 )
 

@@ -1,0 +1,1 @@
+"""Chrome traces, turned back into the form that they were made from."""

@@ -1,0 +1,180 @@
+"""An XSpace to planes of events, decoding only the events and stats that mean something."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+from google.protobuf.message import DecodeError
+
+from stepscope.capture.table import Text
+from stepscope.proto import XEvent, XLine, XPlane, XSpace
+from stepscope.proto.columns import Decoder, Serialised
+from stepscope.proto.pieces import Splitter
+from stepscope.proto.wire import Record, read_span, records
+from stepscope.readers.memory import xplane as memory
+from stepscope.readers.profile.events import (
+    DEVICE_STATS,
+    EVENT_SCHEMA,
+    HOST_STATS,
+    Plane,
+    StatTypes,
+    is_device_plane,
+    rounded_ns,
+    with_roles,
+)
+from stepscope.readers.profile.stats import StatReader, plain_stats
+from stepscope.readers.request import Request
+
+_LINE = Splitter(XLine, "events", "id", "name", "timestamp_ns")
+_TIMES = Decoder(XEvent, "metadata_id", "offset_ps", "duration_ps")
+
+
+@dataclass
+class Space:
+    """`unnamed_planes` lost their event names, which come after the events, to a cut."""
+
+    planes: list[Plane] = field(default_factory=list)
+    memory_events: list[pl.DataFrame] = field(default_factory=list)
+    header: XSpace = field(default_factory=XSpace)
+    cut_off: bool = False
+    unnamed_planes: list[str] = field(default_factory=list)
+
+
+def read_space(stream: BinaryIO, size: int, request: Request, advance: Callable[[], None]) -> Space:
+    space = Space()
+    for record in records(stream, 0, size):
+        space.cut_off = not record.complete
+        if record.number == XSpace.PLANES_FIELD_NUMBER and record.delimited:
+            _PlaneReader(stream, record, request).read_into(space, advance)
+        elif record.complete:
+            space.header.MergeFromString(read_span(stream, record.start, record.end))
+    return space
+
+
+class _PlaneReader:
+    def __init__(self, stream: BinaryIO, plane: Record, request: Request) -> None:
+        self._stream = stream
+        self._request = request
+        self._lines: list[Record] = []
+        self._complete = plane.complete
+        spans = []
+        for record in records(stream, plane.payload, plane.end):
+            if plane.complete and not record.complete:
+                raise DecodeError(f"the record at byte {record.start:,} overruns its plane")
+            if record.number == XPlane.LINES_FIELD_NUMBER and record.delimited:
+                self._lines.append(record)
+            elif record.complete:
+                spans.append((record.start, record.end))
+        self._header = XPlane.FromString(b"".join(read_span(stream, *span) for span in spans))
+        self._on_device = is_device_plane(self._header.name)
+        self._stat_types = DEVICE_STATS if self._on_device else HOST_STATS
+        self._stats = StatReader(
+            {key: stat.name for key, stat in self._header.stat_metadata.items()}
+        )
+        self._kinds = self._event_kinds()
+        self._ids = self._kinds["metadata_id"].to_numpy()
+
+    def read_into(self, space: Space, advance: Callable[[], None]) -> None:
+        events, ops = [_no_events(self._stat_types)], [_no_events({"shape": Text})]
+        for rows, entries in self._pieces():
+            role = pl.col("role")
+            if self._request.memory and len(found := rows.filter(role == "memory")):
+                found = self._with_stats(
+                    found.select("row", "start_ns", pl.col("event").cast(pl.String)),
+                    entries,
+                    dict(memory.STATS),
+                )
+                space.memory_events.append(found)
+            if self._request.time and self._on_device:
+                events.append(self._with_stats(rows, entries, DEVICE_STATS))
+            elif self._request.time:
+                events.append(
+                    self._host_events(rows.filter(~role.is_in(["op", "memory"])), entries)
+                )
+                ops.append(
+                    self._with_stats(
+                        rows.filter(role == "op"), entries, {"shape": Text}, self._request.shapes
+                    )
+                )
+            advance()
+        if self._lines and not self._complete:
+            space.unnamed_planes.append(self._header.name)
+        stats = plain_stats(self._header.stats, self._stats.names)
+        space.planes.append(
+            Plane(
+                self._header.name, self._with_kind_stats(pl.concat(events)), pl.concat(ops), stats
+            )
+        )
+
+    def _event_kinds(self) -> pl.DataFrame:
+        described = [
+            (key, kind.name, kind.display_name) for key, kind in self._header.event_metadata.items()
+        ]
+        schema = {"metadata_id": pl.Int64, "event": pl.String, "display_name": pl.String}
+        kinds = with_roles(pl.DataFrame(described, schema, orient="row")).sort("metadata_id")
+        unwanted = [] if self._on_device else ["noise"]
+        # An executor's events serve only to tell a dataset function's ops from the step's.
+        if not kinds["role"].eq("dataset_function").any():
+            unwanted.append("executor")
+        return kinds.filter(~pl.col("role").is_in(unwanted)).drop("display_name")
+
+    def _pieces(self) -> Iterator[tuple[pl.DataFrame, Serialised]]:
+        """The events whose kind is wanted, with their `row` among the serialised ones."""
+        for number, line in enumerate(self._lines if len(self._ids) else ()):
+            for header, entries in _LINE.pieces(self._stream, line):
+                times = _TIMES.decode(entries)
+                ids = times["metadata_id"].to_numpy()
+                kind = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
+                rows = np.flatnonzero(self._ids[kind] == ids)
+                described = self._kinds[kind[rows]].hstack(times[rows].drop("metadata_id"))
+                yield (
+                    described.select(
+                        pl.Series("row", rows),
+                        pl.lit(number, pl.Int32).alias("line"),
+                        pl.lit(header["name"] or f"thread {header['id']}", Text).alias("lane"),
+                        "event",
+                        "role",
+                        "op_name",
+                        "op_type",
+                        start_ns=rounded_ns(pl.col("offset_ps")) + header["timestamp_ns"],
+                        duration_ns=rounded_ns(pl.col("duration_ps")).clip(0),
+                    ).drop_nulls("start_ns"),
+                    entries,
+                )
+
+    def _host_events(self, rows: pl.DataFrame, entries: Serialised) -> pl.DataFrame:
+        is_plain = pl.col("role") == "hlo_done"
+        events = pl.concat(
+            self._with_stats(rows.filter(is_plain == plain), entries, HOST_STATS, not plain)
+            for plain in (False, True)
+        )
+        telling = pl.col("step_num", "tf_function_call", "hlo_op", "correlation_id")
+        return events.filter((pl.col("role") != "other") | pl.any_horizontal(telling.is_not_null()))
+
+    def _with_stats(
+        self, rows: pl.DataFrame, entries: Serialised, types: StatTypes, wanted: bool = True
+    ) -> pl.DataFrame:
+        columns = self._stats.columns(entries, rows["row"], types, wanted)
+        return rows.drop("row").hstack(columns)
+
+    def _with_kind_stats(self, events: pl.DataFrame) -> pl.DataFrame:
+        """A TPU keeps an op's category with its name, not with each event."""
+        categories = {
+            kind.name: category
+            for kind in (self._header.event_metadata.values() if self._on_device else ())
+            if (category := plain_stats(kind.stats, self._stats.names).get("hlo_category"))
+        }
+        if not categories:
+            return events
+        of_kind = (
+            pl.col("event")
+            .cast(pl.String)
+            .replace_strict(categories, default=None, return_dtype=pl.String)
+        )
+        return events.with_columns(hlo_category=pl.coalesce("hlo_category", of_kind.cast(Text)))
+
+
+def _no_events(stats: StatTypes) -> pl.DataFrame:
+    return pl.DataFrame(schema=EVENT_SCHEMA | stats)

@@ -1,0 +1,1 @@
+"""StepStats records, and the Chrome traces that timeline.py makes of them."""
