@@ -1,0 +1,1 @@
+"""Where a step's time goes, and what a change would gain."""

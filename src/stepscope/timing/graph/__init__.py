@@ -1,0 +1,1 @@
+"""The dependency graph of one step, as it was executed."""
