@@ -13,6 +13,8 @@ from stepscope.version import __version__
 if TYPE_CHECKING:
     from stepscope import proto
     from stepscope.api.capture import Capture, load
+    from stepscope.api.placement import Runtime, place
+    from stepscope.api.recording import record
 else:
     _MODULES = {
         "Capture": "api.capture",
@@ -37,9 +39,12 @@ __all__ = [
     "Capture",
     "InputError",
     "OutputError",
+    "Runtime",
     "StepscopeError",
     "UsageError",
     "__version__",
     "load",
+    "place",
     "proto",
+    "record",
 ]

@@ -1,11 +1,24 @@
 """A loaded run, and the questions that can be put to it."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health, worst_first
+from stepscope.capture.result import Result
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.report import Report, report_on
+from stepscope.memory.analysis import analyse_memory
+from stepscope.memory.result import MemoryResult
+from stepscope.placement.devices import DevicesResult, analyse_devices
 from stepscope.readers.loading import load_run
 from stepscope.readers.source import PathLike
+from stepscope.timing.analysis import Question, analyse_time
+from stepscope.timing.result import TimeResult
+from stepscope.timing.totals import SortKey
+
+R = TypeVar("R", bound=Result)
 
 
 class Capture:
@@ -23,6 +36,39 @@ class Capture:
     def findings(self) -> Report:
         """What is wrong with the run and what to do, as `stepscope report` tells it."""
         return report_on(self._evidence)
+
+    def time(
+        self,
+        *,
+        step: int | None = None,
+        speedup: Mapping[str, float] | None = None,
+        threads: int | None = None,
+        filter: str | Sequence[str] = (),
+        device: str | None = None,
+        sort: SortKey = "total",
+    ) -> TimeResult:
+        """Where the steps' time went. The arguments are the flags of `stepscope time`.
+
+        `speedup` maps globs on op names to factors: `{"encode": 2}`.
+        """
+        globs = (filter,) if isinstance(filter, str) else tuple(filter)
+        question = Question(
+            step=step, ops=globs, device=device, sort=sort, speedups=speedup or {}, threads=threads
+        )
+        if question == Question():
+            return self._evidence.of(analyse_time)
+        return analyse_time(self._data, question)
+
+    def memory(self) -> MemoryResult:
+        """Peaks, leaks and out-of-memory failures, as `stepscope memory` tells them."""
+        return self._with_health(self._evidence.of(analyse_memory))
+
+    def devices(self) -> DevicesResult:
+        """The devices and their links, as `stepscope devices` tells them."""
+        return self._with_health(self._evidence.of(analyse_devices))
+
+    def _with_health(self, result: R) -> R:
+        return replace(result, health=worst_first((*self._data.health, *result.health)))
 
 
 def load(*paths: PathLike, run: str | None = None, type: str | None = None) -> Capture:

@@ -1,0 +1,35 @@
+"""The ops whose speed-up would shorten the step most."""
+
+from collections.abc import Iterator
+
+from stepscope.findings.evidence import Evidence
+from stepscope.findings.finding import Finding
+from stepscope.findings.timing import timed
+from stepscope.timing.gains import largest_gains
+from stepscope.units import format_ns, format_share
+
+_LISTED = 4
+_LEAST_SHARE = 0.03
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    if not (found := timed(evidence)):
+        return
+    time, breakdown = found
+    gains = largest_gains(time)[:_LISTED]
+    if not gains or gains[0].gain_ns < _LEAST_SHARE * breakdown.duration_ns:
+        return
+    listed = "; ".join(
+        f"{gain.name}, {format_ns(gain.gain_ns)} ({format_share(gain.gain_ns / breakdown.duration_ns)})"
+        for gain in gains
+    )
+    yield Finding(
+        kind="best_speedups",
+        severity="info",
+        title=f"Speeding up {gains[0].name} would gain the most",
+        evidence=f"What the {format_ns(breakdown.duration_ns)} step would gain with one op twice as fast: {listed}.",
+        advice="Try other factors, or several ops at once, with `stepscope time --speedup 'GLOB=FACTOR'`.",
+        subjects=tuple(gain.name for gain in gains),
+        area="time",
+        weight=gains[0].gain_ns / breakdown.duration_ns,
+    )

@@ -1,0 +1,69 @@
+"""Accelerators that spend most of the steps with no kernel running."""
+
+from collections.abc import Iterator
+
+from stepscope.findings.evidence import Evidence
+from stepscope.findings.finding import Finding
+from stepscope.findings.timing import FELT_NS, timed
+from stepscope.timing.result import Breakdown
+from stepscope.units import format_ns, format_share, plural
+
+_IDLE_BELOW = 0.5
+_WARN_BELOW = 0.25
+_ADVICE = {
+    "waiting for input": "Speed up the input pipeline first.",
+    "copies and transfers": "Keep tensors on the device between ops and between steps.",
+    "launching kernels": "Launch fewer, larger kernels: raise the batch size, or use jit_compile=True.",
+    "waiting for a host thread": "Give the executor more threads (inter_op_parallelism_threads).",
+    "work on the host": (
+        "Move Python work out of the loop, avoid reading results back every step, and run several "
+        "steps a call (steps_per_execution) or a larger batch."
+    ),
+}
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    if not (found := timed(evidence)):
+        return
+    time, breakdown = found
+    used = [device for device in time.devices if device.is_accelerator and device.kernel_count]
+    idle = [
+        device
+        for device in used
+        if device.utilisation is not None and device.utilisation < _IDLE_BELOW
+    ]
+    if not idle:
+        return
+    busy = max(device.utilisation or 0 for device in idle)
+    cause, cause_ns = _largest_cause(breakdown)
+    who = (
+        f"{idle[0].name.rpartition('/device:')[2]} is"
+        if len(idle) == 1
+        else f"{plural(len(idle), 'device')} are"
+    )
+    is_felt = busy < _WARN_BELOW and breakdown.duration_ns >= 5 * FELT_NS
+    yield Finding(
+        kind="idle_device",
+        severity="warning" if is_felt else "info",
+        title=f"{who} mostly idle: kernels run for {format_share(busy)} of the time",
+        evidence=(
+            f"Kernels take {format_ns(max(device.kernel_ns or 0 for device in idle) / len(time.steps))} a step. "
+            f"Of the median step's {format_ns(breakdown.duration_ns)}, {format_ns(cause_ns)} go to {cause}."
+        ),
+        advice=_ADVICE[cause],
+        subjects=tuple(device.name for device in idle),
+        area="time",
+        # Idleness is a symptom, so it comes after the finding that names its cause.
+        weight=(1 - busy) / 8,
+    )
+
+
+def _largest_cause(breakdown: Breakdown) -> tuple[str, int]:
+    parts = (
+        breakdown.input_wait_ns,
+        breakdown.transfer_ns,
+        breakdown.launch_ns,
+        breakdown.thread_wait_ns,
+        breakdown.host_gap_ns,
+    )
+    return max(zip(_ADVICE, parts, strict=True), key=lambda cause: cause[1])

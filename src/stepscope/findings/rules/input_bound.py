@@ -1,0 +1,60 @@
+"""Steps that stand still while they wait for their batch."""
+
+from collections.abc import Iterator
+
+from stepscope.findings.evidence import Evidence
+from stepscope.findings.finding import Finding
+from stepscope.findings.timing import FELT_NS, timed
+from stepscope.timing.result import TimeResult
+from stepscope.units import format_ns, format_share
+
+_SHARE = 0.2
+_STALLED_STEP_SHARE = 0.1
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    if not (found := timed(evidence)):
+        return
+    time, _ = found
+    # The first step fills the pipeline, or begins after its batch was fetched.
+    steps = [step for step in time.steps[1:] or time.steps if step.outlier != "warm_up"]
+    stalls = [step.input_stall_ns or 0 for step in steps]
+    stalled = sum(
+        stall > _STALLED_STEP_SHARE * step.duration_ns
+        for stall, step in zip(stalls, steps, strict=True)
+    )
+    stall_ns, step_ns = (
+        sum(stalls) / len(steps),
+        sum(step.duration_ns for step in steps) / len(steps),
+    )
+    # One long wait among many steps is an epoch's start; a pipeline that lags stalls again and again.
+    if stall_ns < max(_SHARE * step_ns, FELT_NS) or stalled < min(
+        len(steps), max(2, len(steps) / 8)
+    ):
+        return
+    culprits = _pipeline_culprits(time, sum(stalls))
+    cause = f" The pipeline's slowest op is {culprits[0]}." if culprits else ""
+    yield Finding(
+        kind="input_bound",
+        severity="warning",
+        title=f"Input-bound: {format_share(stall_ns / step_ns)} of each step is spent waiting for data",
+        evidence=(
+            f"On average a step takes {format_ns(step_ns)}, and for {format_ns(stall_ns)} of that no op "
+            f"runs because the batch is not there.{cause} With the batch ready, a step would take "
+            f"about {format_ns(step_ns - stall_ns)}."
+        ),
+        advice=(
+            "Speed up the input pipeline, not the model: pass num_parallel_calls=tf.data.AUTOTUNE "
+            "to map(), cache() what every epoch repeats, and end with prefetch(tf.data.AUTOTUNE)."
+        ),
+        subjects=(
+            *culprits,
+            *(entry.name for entry in time.critical_path if entry.kind == "input"),
+        ),
+        area="time",
+        weight=stall_ns / step_ns,
+    )
+
+
+def _pipeline_culprits(time: TimeResult, stalled_ns: int) -> list[str]:
+    return [op.name for op in time.ops if op.pipeline and (op.total_ns or 0) > stalled_ns / 4][:1]
