@@ -29,7 +29,6 @@ def test_the_programs_text_is_what_shows_however_the_stream_is_cut(seed):
             [
                 (chance.choice(OWN), True),
                 (form.format("I", "log_memory.cc", MEMORY), False),
-                (form.format("I", "profiler_session.cc", "Profiler session started."), False),
                 (form.format(severity, "op_kernel.cc", "news"), "IWE".index(severity) >= level),
             ]
         )
@@ -42,6 +41,12 @@ def test_the_programs_text_is_what_shows_however_the_stream_is_cut(seed):
 def test_a_silenced_dump_is_hidden_with_its_later_lines_but_logged():
     dump = NEW.format("I", "bfc_allocator.cc", "Stats: ") + "Limit:  64MiB\nInUse:  60MiB\n\n"
     assert filtered(dump + "Traceback\n", hidden_level=2) == ("Traceback\n", dump + "Traceback\n")
+
+
+def test_the_profilers_chatter_goes_but_its_errors_stay():
+    error = NEW.format("E", "profiler_session.cc", "Another profiling session active.")
+    chatter = NEW.format("I", "profiler_session.cc", "Profiler session started.")
+    assert filtered(chatter + error + chatter) == (error, error)
 
 
 def test_memory_lines_that_the_program_asked_for_itself_still_show():

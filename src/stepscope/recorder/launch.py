@@ -140,7 +140,9 @@ class Launch:
         if not window:
             return
         what = f"{window['seconds']:.1f} s"
-        if window["function"]:
+        if window["kind"] == "time":
+            what += " of eager ops"
+        elif window["function"]:
             what = f"{plural(window['steps'], 'step')} of {window['function']}"
         where = f" in {name}" if len(processes) > 1 else ""
         then = "Stopping the program." if self._settings.stop else "The program runs on."

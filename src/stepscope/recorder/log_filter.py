@@ -22,6 +22,7 @@ _CONTINUATION = re.compile(
 _EARLY_LOGGING_NOTICE = (
     b"WARNING: All log messages before absl::InitializeLog() is called are written to STDERR\n"
 )
+_SCRATCH_FOLDER = b"/.stepscope-scratch-"
 _CHATTER = (
     *(b"profiler_session.cc", b"xplane_to_step_stats.cc"),
     *(b"cupti_tracer.cc", b"cupti_collector.cc", b"stepscope.cc"),
@@ -31,9 +32,9 @@ _CHATTER = (
 class LogFilter:
     """Splits a stream into what is shown and what is logged.
 
-    Shown is all but memory lines, the profiler's chatter and the `hidden_level` lowest severities,
-    which the program had silenced. Logged is all but the memory lines past `memory_limit` bytes.
-    With no limit, any memory lines are the program's own doing, and are left alone.
+    The profiler's chatter is neither. Memory lines are only logged, up to `memory_limit` bytes;
+    with no limit they are the program's own doing, and are left alone. The `hidden_level` lowest
+    severities, which the program had silenced, are only logged too.
     """
 
     def __init__(self, hidden_level: int, memory_limit: int | None) -> None:
@@ -70,21 +71,20 @@ class LogFilter:
             severity = message[1] or message[2]
             if self._takes_memory and message[4].startswith(_MEMORY_MARK):
                 self._room -= end - start
-                if self._room < 0:
-                    self.capped = True
-                    logged.append(text[logged_to:start])
-                    logged_to = end
-            elif severity in self._hidden:
-                end = _CONTINUATION.match(text, end).end()  # type: ignore[union-attr]
-            elif not _is_chatter(severity, message[3], message[4]):
-                continue
+                is_dropped = self.capped = self._room < 0
+            else:
+                is_dropped = severity in b"IW" and message[3] in _CHATTER
+                is_dropped = is_dropped or _SCRATCH_FOLDER in message[4]
+                if severity in self._hidden:
+                    end = _CONTINUATION.match(text, end).end()  # type: ignore[union-attr]
+                elif not is_dropped:
+                    continue
+            if is_dropped:
+                logged.append(text[logged_to:start])
+                logged_to = end
             shown.append(text[shown_to:start])
             shown_to = end
         visible = b"".join(shown) + text[shown_to:]
         if self._hidden:
             visible = visible.replace(_EARLY_LOGGING_NOTICE, b"")
         return visible, b"".join(logged) + text[logged_to:]
-
-
-def _is_chatter(severity: bytes, source: bytes, text: bytes) -> bool:
-    return severity in b"IW" and (source in _CHATTER or b"/.stepscope-scratch-" in text)

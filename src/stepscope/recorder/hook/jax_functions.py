@@ -111,7 +111,7 @@ class JaxTracer(ProfilerTracer):
         named = source.func if isinstance(source, functools.partial) else source
         name = str(getattr(named, "__name__", type(named).__name__))
         # By the source, since a loop may well transform the same function anew each time.
-        key = (id(getattr(source, "__func__", source)), name)
+        key = (id(getattr(named, "__code__", named)), name)
         if isinstance(made, types.FunctionType):
 
             @functools.wraps(made)

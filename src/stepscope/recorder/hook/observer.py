@@ -111,13 +111,17 @@ class Observer(ABC):
     def _safely(self, action: Callable[..., Any], *arguments: Any) -> Any:
         if not self._active:
             return None
-        with self._lock:
-            try:
+        # Ops that a tracer runs for itself are not the program's.
+        was_inside, self._thread.inside = self._thread.inside, True
+        try:
+            with self._lock:
                 return action(*arguments)
-            except Exception:
-                self.disable()
-                with self.process.or_lose("trace"):
-                    raise
+        except Exception:
+            self.disable()
+            with self.process.or_lose("trace"):
+                raise
+        finally:
+            self._thread.inside = was_inside
         return None
 
     @abstractmethod

@@ -55,6 +55,7 @@ class FunctionTracer(ProfilerTracer):
             patches.wrap(tf_module("pywrap_tfe"), "TFE_Py_FastPathExecute", self._execute)
 
     def stop(self, keys: Sequence[Hashable]) -> dict[str, bytes]:
+        self._wait_for_gpus()
         files = super().stop(keys)
         # Serialised messages merge when they are joined.
         graphs = b"".join(graph for key in keys for graph in self._graphs.get(key, ()))
@@ -87,6 +88,13 @@ class FunctionTracer(ProfilerTracer):
         finally:
             shutil.rmtree(self._process.scratch_folder, ignore_errors=True)
 
+    def _wait_for_gpus(self) -> None:
+        """A call can return before its kernels have run, and they would miss the trace."""
+        with suppress(Exception):
+            for device in self._tf.config.list_logical_devices("GPU"):
+                with self._tf.device(device.name):
+                    self._tf.raw_ops.SyncDevice()
+
     def _eager_in_version_1(self, original: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if self._context.executing_eagerly():
             self._process.lose("eager_in_version_1")
@@ -104,7 +112,7 @@ class FunctionTracer(ProfilerTracer):
         source = getattr(function, "_python_function", None)
         if _PIECES_OF_A_STEP.match(getattr(source, "__module__", None) or ""):
             return original(*args, **kwargs)
-        name = str(getattr(function, "_name", None) or type(function).__name__)
+        name = str(getattr(function, "_name", None) or function.graph.name)
         call = Call(self, (id(function), name), name)
 
         def run(plan: Plan) -> Any:
