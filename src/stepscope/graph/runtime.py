@@ -11,15 +11,21 @@ from stepscope.graph.ops import Ops, Slot, attr_key
 from stepscope.graph.traits import Traits
 from stepscope.proto import (
     DT_INT32,
+    DT_INT32_REF,
     DT_RESOURCE,
     DT_STRING,
+    DT_STRING_REF,
     KernelDef,
     KernelList,
     NodeDef,
     OpDef,
     OpList,
 )
-from stepscope.proto.dtypes import base_dtype
+
+_HOST_DTYPES = (DT_STRING, DT_STRING_REF, DT_RESOURCE)
+_FUNCTION_CALLS = frozenset(
+    {"PartitionedCall", "StatefulPartitionedCall", "While", "StatelessWhile", "SymbolicGradient"}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +100,14 @@ def in_host_memory(
 ) -> list[bool]:
     """Which of a node's inputs, or outputs, its kernel keeps on the host on any device.
 
-    A function call has no kernel to say so, and keeps int32 there too.
+    A function call, or a node without a kernel, keeps int32 there too.
     """
     attr = f"_{side}_hostmem"
     forced = set(node.attr[attr].list.i) if attr in node.attr else ()
     arguments = set(kernel.host_memory_arg) if kernel else ()
-    dtypes = (DT_STRING, DT_RESOURCE) if kernel else (DT_STRING, DT_RESOURCE, DT_INT32)
+    is_call = kernel is None or node.op in _FUNCTION_CALLS
+    dtypes = (*_HOST_DTYPES, DT_INT32, DT_INT32_REF) if is_call else _HOST_DTYPES
     return [
-        argument in arguments or base_dtype(dtype) in dtypes or index in forced
+        argument in arguments or dtype in dtypes or index in forced
         for index, (argument, dtype) in enumerate(slots)
     ]

@@ -112,8 +112,6 @@ def host_slots(layout: Layout, node: int, device_type: str) -> tuple[list[bool],
         kernel = layout.setting.runtime.find_kernel(definition, device_type)
     except KernelLookupError:
         kernel = None
-    if definition.op in PARTITIONED_CALLS:
-        kernel = None
     return (
         in_host_memory(definition, kernel, kind.inputs, "input"),
         in_host_memory(definition, kernel, kind.outputs, "output"),

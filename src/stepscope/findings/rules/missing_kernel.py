@@ -51,9 +51,13 @@ def _without_kernel(error: LoggedError, op: str) -> tuple[str, str, str]:
     gaps = describe_gaps(error.gaps)
     target = error.wanted_type
     if target and target.endswith("_JIT") and not any(gap.given for gap in error.gaps):
+        dtypes = spell_values(
+            {name: v for name, v in error.attrs.items() if name in ("T", "dtype")}
+        )
+        what = {"_Arg": "an argument", "_Retval": "a result"}.get(op, op)
         return (
-            f"XLA cannot compile {op}",
-            f"It has no {target} kernel for these attributes.",
+            f"XLA cannot compile {what}" + (f" with {dtypes}" if dtypes else ""),
+            f"No {target} kernel fits it.",
             "Move it out of the compiled function, or set jit_compile=False.",
         )
     if typed := next((gap for gap in error.gaps if gap.given), None):

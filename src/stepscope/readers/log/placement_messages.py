@@ -126,6 +126,7 @@ def _op_type(text: str, node: str | None) -> str | None:
         rf"name='{name}' \(op='(\w+)'",
         r" Op: (\w+) Node attrs|All kernels registered for op (\w+)|Op<name=(\w+)|"
         r"Operation was (\w+)",
+        r"\[Op:([A-Z]\w*)\]",
     )
     match = next(filter(None, (re.search(form, text) for form in forms[0 if node else 3 :])), None)
     return next(filter(None, match.groups())) if match else None
