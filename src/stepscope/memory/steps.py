@@ -19,15 +19,21 @@ def step_starts(buffers: pl.DataFrame) -> tuple[NDArray[np.int64], bool]:
     if len(by_id) > _FEWEST_ROUNDS:
         return by_id, False
     by_rhythm = _starts_by_rhythm(made.filter(pl.col("step_id").is_null()))
-    comes_last = len(by_rhythm) and by_rhythm[-1] > by_id.max(initial=-1)
-    if not comes_last or not _is_main_loop(by_rhythm, made):
+    if not len(by_rhythm) or not _is_main_loop(by_rhythm, made):
         return by_id, False
     return by_rhythm, True
 
 
 def _is_main_loop(starts: NDArray[np.int64], made: pl.LazyFrame) -> bool:
     """Creating a model's layers repeats too, but it is followed by other work or frees nothing."""
-    kernels = made.filter(_BY_KERNEL).select("allocated", "freed").collect()
+    kernels = (
+        made.filter(_BY_KERNEL).select("allocated", "freed", "step_id", "chunk_bytes").collect()
+    )
+    in_steps = kernels.drop_nulls("step_id")
+    if (in_steps["allocated"] > starts[-1]).any() or (
+        2 * in_steps["chunk_bytes"].sum() > kernels["chunk_bytes"].sum()
+    ):
+        return False
     within = kernels.filter(pl.col("allocated").is_between(starts[0], starts[-1]))
     after = kernels.filter(pl.col("allocated") > starts[-1])
     churns = 2 * (within["freed"] <= starts[-1]).sum() >= len(starts) - 1

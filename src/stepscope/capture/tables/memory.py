@@ -39,7 +39,7 @@ MEMORY_EVENTS = Table(
         "in_use_bytes": (pl.Int64, "The allocator's total after the event, if the input tells."),
         "inferred": (
             pl.Boolean,
-            "True for an allocation known only from a later use. Its op is the first user.",
+            "True for an event known only from a later one. Its op is the buffer's first user.",
         ),
         "chunk_rounded": (pl.Boolean, "True where the chunk may be up to twice `chunk_bytes`."),
         "stored": (pl.Boolean, "True for a buffer that its step put in a queue or table."),

@@ -25,8 +25,8 @@ _ADVICE_BY_PURPOSE = {
     "copy": "A whole array is being copied to the device, so a smaller batch will not help. Keep "
     "it on the host and feed it in batches: build the tf.data.Dataset under "
     "`with tf.device('CPU')`, or use a generator. If it is a weight, make that layer smaller.",
-    "weights": "The request is for weights or their optimizer state, so a smaller batch will not "
-    "help. Make that layer smaller (pool before flattening, or cut the vocabulary), or shard it.",
+    "weights": "This looks like a weight or its optimizer state, which a smaller batch will not "
+    "shrink. Make that layer smaller (pool before flattening, or cut the vocabulary), or shard it.",
     "program": "The compiled program does not fit. Use a smaller batch per device, rematerialise "
     "activations, or shard the largest buffers; check them for padding too.",
 }

@@ -17,7 +17,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, request: Request) -> CaptureData:
     dump = read_message(source, MemoryDump).message
-    report = Report(line=None, allocator=dump.allocator_name or None, closed=True)
+    report = Report(line=None, allocator=dump.allocator_name or None)
     report.chunks = [
         Chunk(
             chunk.address,

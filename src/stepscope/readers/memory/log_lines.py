@@ -117,10 +117,10 @@ def _cut(lines: pl.LazyFrame) -> pl.LazyFrame:
 
     def part(column: str, start: pl.Expr | int, end: pl.Expr | None = None) -> pl.Expr:
         length = None if end is None else (end - start).clip(0)
-        return pl.col(column).cast(pl.Binary).bin.slice(start, length).cast(pl.String)
+        return pl.col(column).str.slice(start, length)
 
     mark, quote, id_at, space = map(pl.col, ("mark", "quote", "id_at", "space"))
-    front = id_at.fill_null(pl.col("record").str.len_bytes())
+    front = id_at.fill_null(pl.col("record").str.len_chars())
     return (
         lines.with_columns(mark=find("text", MEMORY_MARK))
         .select("line", prefix=part("text", 0, mark), record=part("text", mark + len(MEMORY_MARK)))

@@ -8,10 +8,8 @@ from stepscope.readers.memory.oom_report import Figure, Precision, Report, agree
 # More failures than this are never waiting for their errors at once.
 _REACH = 64
 _ITEM_BYTES = (4, 2, 8, 1, 16)
-_MAKES_WEIGHTS = re.compile(
-    r"(?i:/Initializer/|(?:kernel|embeddings|weights)/(?:Adam|Momentum|Assign))"
-    r"|^(?:Stateless)?(?:TruncatedNormal|RandomUniform)(?:V2)?$"
-)
+_MAKES_WEIGHTS = re.compile(r"/Initializer/|(?:kernel|embeddings|weights)/(?:Adam|Momentum|Assign)")
+_DRAWS_AT_RANDOM = re.compile(r"(?:Stateless)?(?:TruncatedNormal|RandomUniform)(?:V2)?")
 
 
 def join_reports(reports: Iterable[Report]) -> list[Report]:
@@ -25,9 +23,15 @@ def join_reports(reports: Iterable[Report]) -> list[Report]:
     for failure in failures:
         if failure.op == "_EagerConst":
             failure.purpose = "copy"
-        elif _MAKES_WEIGHTS.search(failure.op or ""):
+        elif _makes_weights(failure):
             failure.purpose = "weights"
     return failures
+
+
+def _makes_weights(failure: Report) -> bool:
+    """Dropout draws random numbers too, but a matrix of them too large to fit is a layer's."""
+    op, is_matrix = failure.op or "", (failure.shape or "").count(",") == 1
+    return bool(_MAKES_WEIGHTS.search(op) or (is_matrix and _DRAWS_AT_RANDOM.fullmatch(op)))
 
 
 def _failure_of(error: Report, latest_first: list[Report]) -> Report | None:

@@ -28,6 +28,7 @@ class Parser:
         self.warnings: list[dict[str, Any]] = []
         self._line = 0
         self._dump: Report | None = None
+        self._unfinished: list[Report] = []
         self._error: Report | None = None
         self._node_ahead: str | None = None
         self._in_usage_report = False
@@ -58,19 +59,33 @@ class Parser:
         self.reports.append(report)
         return report
 
+    def _begin_dump(self, allocator: str | None) -> Report:
+        """Allocators can dump at the same time, but each only once at a time."""
+        self._unfinished = [
+            dump
+            for dump in self._unfinished
+            if allocator and dump.allocator not in (None, allocator) and dump.stage < _STATS
+        ]
+        self._dump = self._begin(allocator)
+        self._unfinished.append(self._dump)
+        return self._dump
+
     def _dump_at(self, stage: int, repeats: bool = True) -> Report:
-        """The dump that a part belongs to: a new one if its header was cut out."""
-        dump = self._dump
-        if dump is None or dump.closed or dump.stage > stage - (not repeats):
-            dump = self._dump = self._begin(None)
-        dump.stage = stage
+        """The oldest dump that a part can belong to; a new one if its header was cut out."""
+        latest = stage if repeats else stage - 1
+        dump = next((dump for dump in self._unfinished if dump.stage <= latest), None)
+        if dump is None:
+            mixed = len(self._unfinished) > 1 and self._unfinished[-1].stage < _STATS
+            dump = self._unfinished[-1] if mixed else self._begin_dump(None)
+        dump.stage = max(dump.stage, stage)
+        self._dump = dump
         return dump
 
     def _header(self, found: Found) -> None:
         if found["harmless"]:
             self._warn("optional_request", found["size"], found["allocator"])
             return
-        dump = self._dump = self._begin(found["allocator"])
+        dump = self._begin_dump(found["allocator"])
         dump.op = found["op"]
         dump.note_text("requested_bytes", found["size"])
         if found["rounded"]:
@@ -78,12 +93,13 @@ class Parser:
 
     def _async_header(self, found: Found) -> None:
         self._refusals["driver_refusal"] += 1
-        self._dump = self._begin(found["allocator"])
-        self._dump.note_text("requested_bytes", found["size"])
+        self._begin_dump(found["allocator"]).note_text("requested_bytes", found["size"])
 
     def _dump_for(self, found: Found) -> None:
-        dump = self._dump_at(_NAMED, repeats=False)
-        dump.allocator = dump.allocator or found["allocator"]
+        name = found["allocator"]
+        waiting = (dump for dump in self._unfinished if dump.stage == _HEADER)
+        dump = next((dump for dump in waiting if dump.allocator == name), None)
+        (dump or self._begin_dump(name)).stage = _NAMED
 
     def _bin(self, found: Found) -> None:
         self._dump_at(_BINS, repeats=found["size"] != _SMALLEST_BIN)
@@ -103,7 +119,7 @@ class Parser:
     def _chunk(self, found: Found) -> None:
         address, size = int(found["address"], 16), parse_size(found["size"]).value
         in_use = found["state"] != "Free"
-        op = found["op"] if in_use else None
+        op = found["op"] if in_use and found["op"] != "UNKNOWN" else None
         self._dump_at(_CHUNKS).chunks.append(Chunk(address, size, in_use, op=op))
 
     def _by_size(self, found: Found) -> None:
@@ -138,17 +154,22 @@ class Parser:
             self._dump.note_text("largest_free_bytes", found["size"])
 
     def _map(self, found: Found) -> None:
-        if self._dump and self._dump.stage in (_HEADER, _STATS):
-            self._dump.closed = True
+        """The picture of the pool ends a dump, or follows its header where the rest is hidden."""
+        for stage in (_STATS, _HEADER):
+            if ended := [dump for dump in self._unfinished if dump.stage == stage]:
+                self._unfinished = [dump for dump in self._unfinished if dump is not ended[0]]
+                return
 
     def _trailer(self, found: Found) -> None:
-        if self._dump is None or self._dump.allocator or self._dump.stage == _HEADER:
-            self._dump = self._begin(None)
-        self._dump.note_text("requested_bytes", found["size"])
-        self._dump = None
+        dump = self._dump
+        if dump is None or dump.allocator:
+            dump = self._begin(None)
+        dump.note_text("requested_bytes", found["size"])
+        self._dump, self._unfinished = None, []
 
     def _raise(self, allocator: str | None = None, **sizes: str | None) -> Report:
         self._error = self._begin(allocator, raised=True)
+        self._unfinished = [dump for dump in self._unfinished if dump.stage > _HEADER][-1:]
         self._error.op, self._node_ahead = self._node_ahead, None
         _note(self._error, **sizes)
         return self._error
@@ -187,9 +208,9 @@ class Parser:
     def _error_to_name(self) -> Report | None:
         """The error just read, once only: any further node that it mentions is a bystander."""
         error = self._error
-        if error is None or error.closed or self._line - (error.line or 0) > _LINES_TO_NODE:
+        if error is None or error.named or self._line - (error.line or 0) > _LINES_TO_NODE:
             return None
-        error.closed = True
+        error.named = True
         return error
 
     def _node(self, found: Found) -> None:

@@ -64,12 +64,14 @@ class Report:
     listed: list[Listed] = field(default_factory=list)
     stage: int = 0
     """How far through its fixed order of parts the dump has come."""
-    closed: bool = False
+    named: bool = False
+    """Whether the error has named its node."""
 
     def note(self, name: str, value: int, precision: Precision = Precision.EXACT) -> None:
-        """Keeps the most exact figure, and the first among equals."""
-        if name not in self.figures or precision > self.figures[name].precision:
-            self.figures[name] = Figure(min(value, LARGEST), precision)
+        """Keeps the most exact figure, unless it contradicts the last, as a cut number does."""
+        figure, known = Figure(min(value, LARGEST), precision), self.figures.get(name)
+        if known is None or (precision > known.precision and agree(figure, known)):
+            self.figures[name] = figure
 
     def note_text(self, name: str, text: str) -> None:
         self.note(name, *parse_size(text))

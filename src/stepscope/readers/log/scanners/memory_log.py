@@ -1,5 +1,6 @@
 """The six MemoryLog messages, which `TF_CPP_VMODULE=log_memory=2` turns on."""
 
+import re
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import polars as pl
@@ -23,6 +24,7 @@ class Scanner:
         self._records: list[pl.DataFrame] = []
         self._damaged: list[int] = []
         self._last_line = 0
+        self._last_two: list[str] = []
         # Polars releases the GIL, so one block is parsed while the next is being read.
         self._worker = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
@@ -30,6 +32,7 @@ class Scanner:
     def feed(self, block: LogBlock) -> None:
         block = without_markdown_escapes(block)
         self._last_line = block.all_lines["line"][-1]
+        self._last_two = [*self._last_two, *block.all_lines["text"].tail(2)][-2:]
         if len(block.memory_lines):
             self._wait()
             self._pending = self._worker.submit(self._parse, block)
@@ -44,7 +47,7 @@ class Scanner:
             whole = records.filter("whole")
             rejoined = _rejoined(block).filter(~pl.col("line").is_in(whole["position"].implode()))
             records = pl.concat([whole, self._parser.parse(rejoined)]).sort("position")
-            self._damaged += records.filter(~pl.col("whole"))["position"]
+            self._damaged.extend(records.filter(~pl.col("whole"))["position"])
             records = records.filter("whole")
         self._records.append(records.drop("whole").rechunk())
 
@@ -57,6 +60,8 @@ class Scanner:
         if self._damaged[-1:] == [self._last_line]:
             self._damaged.pop()
             health.append(cut_off(self._source))
+        elif _ends_within_a_prefix(self._last_two):
+            health.append(cut_off(self._source))
         if self._damaged:
             message = (
                 f"Passed over {plural(len(self._damaged), 'damaged memory line')}, the first at "
@@ -66,6 +71,14 @@ class Scanner:
         records = pl.concat(self._records, rechunk=False)
         self._records.clear()
         return events_of_log(records, self._source, bool(self._damaged)).with_health(health)
+
+
+def _ends_within_a_prefix(last_two: list[str]) -> bool:
+    """Whether the last line, digits apart, is the start of the memory line before it."""
+    before, last = (re.sub(r"[\d ]+", "0", line) for line in ["", *last_two][-2:])
+    return (
+        bool(last) and MEMORY_MARK in before and MEMORY_MARK not in last and before.startswith(last)
+    )
 
 
 def _rejoined(block: LogBlock) -> pl.DataFrame:
