@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 WORKLOADS = Path(__file__).with_name("workloads")
+PEERS = Path(__file__).with_name("peers")
 STEPSCOPE = [sys.executable, "-m", "stepscope"]
 
 

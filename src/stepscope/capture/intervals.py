@@ -38,7 +38,7 @@ class Coverage:
 
     def within(self, starts: Ints, ends: Ints) -> Ints:
         """How much of each given interval is covered."""
-        return np.maximum(self._before(ends) - self._before(starts), 0)
+        return (self._before(ends) - self._before(starts)).clip(0)
 
     def _before(self, times: Ints) -> Ints:
         if not len(self.starts):

@@ -6,8 +6,10 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar
 
 from stepscope.capture.health import Health, worst_first
+from stepscope.capture.rows import Rows
 
 SCHEMA_VERSION = 1
+_READABLE_CHARACTERS = 1 << 20
 INTERNAL = {"internal": True}
 """Field metadata for what views and rules need but `to_dict` leaves out."""
 
@@ -28,7 +30,10 @@ class Result:
         return {"schema": SCHEMA_VERSION, **answer, "health": plain(worst_first(self.health))}
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        """Indented, unless it is too long for anyone to read: indenting is ten times slower."""
+        answer = self.to_dict()
+        compact = json.dumps(answer, allow_nan=False)
+        return json.dumps(answer, indent=2) if len(compact) < _READABLE_CHARACTERS else compact
 
     def _repr_html_(self) -> str | None:
         return Result._as_html(self) if Result._as_html else None
@@ -40,6 +45,8 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, Rows):
+        return value.frame.to_dicts()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if is_dataclass(value):

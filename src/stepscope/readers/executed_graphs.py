@@ -67,7 +67,7 @@ def _graphs_of_the_trace(capture: CaptureData) -> list[GraphDef]:
     ]
     chosen = []
     for nodes, graph in sorted(
-        reversed(candidates), key=lambda entry: (-len(entry[0] & unexplained), len(entry[0]))
+        candidates, key=lambda entry: (-len(entry[0] & unexplained), len(entry[0]))
     ):
         if nodes & unexplained:
             chosen.append(graph)

@@ -61,7 +61,7 @@ def runs_in(folder: Path) -> list[Run]:
 
 
 def graphs_beside(profile: Path) -> list[Path]:
-    """The executed graphs of `NAME.xplane.pb`: `NAME.graphs.pb`, or its log folder's `graphs.pb`."""
+    """The graphs of `NAME.xplane.pb`: `NAME.graphs.pb`, or its log folder's `graphs.pb`."""
     stem, is_profile, _ = profile.name.partition(".xplane.pb")
     places = [profile.with_name(f"{stem}.graphs.pb"), profile.with_name("graphs.pb")]
     if profile.resolve().parent.parent.name == "profile":

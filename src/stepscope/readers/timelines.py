@@ -49,7 +49,7 @@ def join_timelines(parts: Sequence[CaptureData]) -> CaptureData:
 
 
 def _side_by_side(hosts: list[CaptureData]) -> CaptureData:
-    """Clocks differ between hosts, so a shared step takes the times of the host it lasted longest on."""
+    """Clocks differ, so a shared step takes its times from the host it lasted longest on."""
     repeats = Counter(map(_host, hosts))
     named = []
     for part in hosts:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from stepscope.capture.intervals import Coverage, Ints
+from stepscope.capture.rows import Rows
 from stepscope.timing.graph.step_graph import StepGraph
 from stepscope.timing.result import Breakdown, PathEntry
 
@@ -27,15 +28,22 @@ class CriticalPath:
     breakdown: Breakdown
     slack: Ints
 
-    def entries(self) -> tuple[PathEntry, ...]:
+    def entries(self) -> Rows[PathEntry]:
         shown = self.tasks.filter(
             pl.col("part") != "mark",
             pl.col("name") != "_SOURCE",
             ~pl.col("op_type").is_in(_BOOKKEEPING).fill_null(False),
         )
         kind = pl.when("is_input").then(pl.lit("input")).otherwise(pl.col("kind").cast(pl.String))
-        rows = shown.select("name", "op_type", kind, "device", "start", "on_path_ns")
-        return tuple(PathEntry(*row) for row in rows.iter_rows())
+        rows = shown.select(
+            "name",
+            "op_type",
+            kind.alias("kind"),
+            "device",
+            start_ns="start",
+            duration_ns="on_path_ns",
+        )
+        return Rows(PathEntry, rows)
 
 
 def critical_path(graph: StepGraph) -> CriticalPath:
@@ -55,7 +63,7 @@ def critical_path(graph: StepGraph) -> CriticalPath:
     decisive = decisive[np.lexsort((edges.producers[decisive], ~edges.inferred[decisive]))]
     last_edge = np.zeros(len(delays), np.int64)
     last_edge[edges.consumers[decisive]] = decisive
-    waited_for = memoryview(edges.producers[last_edge])
+    waited_for = edges.producers[last_edge].data
     backwards = [last]
     while backwards[-1]:
         backwards.append(waited_for[backwards[-1]])
@@ -73,11 +81,11 @@ def critical_path(graph: StepGraph) -> CriticalPath:
 
 
 def _time_queued(graph: StepGraph) -> Ints:
-    """The executor's own note of when an op became ready is better than an inference."""
+    """The executor notes when an op became ready, but for one that it runs inline, too late."""
     tasks = graph.tasks
     noted = (tasks["ready"].is_not_null() & ~tasks["on_device"]).to_numpy()
     ready = np.maximum(tasks["ready"].fill_null(0).to_numpy(), graph.inputs_there)
-    return np.where(noted, np.maximum(graph.starts - graph.setups - ready, 0), graph.thread_waits)
+    return np.where(noted, graph.starts - graph.setups - ready, 0).clip(graph.thread_waits)
 
 
 def _longest_paths(count: int, sources: Ints, targets: Ints, lengths: Ints) -> Ints:
@@ -85,7 +93,7 @@ def _longest_paths(count: int, sources: Ints, targets: Ints, lengths: Ints) -> I
     order = np.argsort(targets, kind="stable")
     longest = [0] * count
     for source, target, length in zip(
-        *(memoryview(column[order]) for column in (sources, targets, lengths)), strict=True
+        *(column[order].data for column in (sources, targets, lengths)), strict=True
     ):
         if (through := longest[source] + length) > longest[target]:
             longest[target] = through

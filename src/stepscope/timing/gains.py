@@ -38,7 +38,7 @@ def largest_gains(time: TimeResult) -> list[Gain]:
     )
 
     def promise(name: str, path_ns: int | None) -> int:
-        """An op off the path matters too when it holds a thread or the input that the path awaits."""
+        """An op off the path matters too if it holds a thread or input that the path awaits."""
         if name not in in_step:
             return min(in_pipeline.get(name, 0), breakdown.input_wait_ns)
         return max(path_ns or 0, min(in_step[name], breakdown.thread_wait_ns))

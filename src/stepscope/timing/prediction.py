@@ -90,7 +90,7 @@ class Predictor:
         return round(length * self.graph.duration_ns / max(self.replayed_ns, 1))
 
     def _task_factors(self, factors: Mapping[str, float]) -> NDArray[np.float64]:
-        """An op's launch keeps its time if it has kernels. A call's body speeds up with the call."""
+        """A launch keeps its time if its op has kernels. A body speeds up with its call."""
         tasks = self.graph.tasks.select("name", "kind", "part", "start_ns", "enclosing_ns")
         tasks = tasks.with_columns(factor=_factor_of(factors))
         has_kernels = pl.col("name").is_in(

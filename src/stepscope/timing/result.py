@@ -6,6 +6,7 @@ from typing import Literal
 import polars as pl
 
 from stepscope.capture.result import INTERNAL, Result
+from stepscope.capture.rows import Rows
 from stepscope.timing.prediction import Predictor
 
 
@@ -151,7 +152,7 @@ class TimeResult(Result):
     scopes: tuple[ScopeTime, ...] = ()
     devices: tuple[DeviceTime, ...] = ()
     breakdown: Breakdown | None = None
-    critical_path: tuple[PathEntry, ...] = ()
+    critical_path: Rows[PathEntry] = field(default_factory=lambda: Rows(PathEntry, pl.DataFrame()))
     what_if: WhatIf | None = None
     predictor: Predictor | None = field(default=None, metadata=INTERNAL, repr=False, compare=False)
     schedule: pl.DataFrame | None = field(

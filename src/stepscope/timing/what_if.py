@@ -79,11 +79,11 @@ def _factors_by_name(graph: StepGraph, speedups: Mapping[str, float]) -> dict[st
     for glob, factor in speedups.items():
         if not _SMALLEST_FACTOR <= factor < inf:
             raise UsageError(
-                f"the speed-up of {glob!r} must be a number of at least {_SMALLEST_FACTOR}, such as 2"
+                f"the factor for {glob!r} must be at least {_SMALLEST_FACTOR}, such as 2"
             )
         if not (matched := matching(names, glob)):
             raise UsageError(
-                f"no op of step {graph.step} has a name that matches {glob!r}; try '*{glob.strip('*')}*'"
+                f"no op's name in step {graph.step} matches {glob!r}; `stepscope time` lists them"
             )
         factors.update(dict.fromkeys(matched, float(factor)))
     return factors

@@ -19,17 +19,18 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     gains = largest_gains(time)[:_LISTED]
     if not gains or gains[0].gain_ns < _LEAST_SHARE * breakdown.duration_ns:
         return
+    step_ns = breakdown.duration_ns
     listed = "; ".join(
-        f"{gain.name}, {format_ns(gain.gain_ns)} ({format_share(gain.gain_ns / breakdown.duration_ns)})"
+        f"{format_ns(gain.gain_ns)} ({format_share(gain.gain_ns / step_ns)}) from {gain.name}"
         for gain in gains
     )
     yield Finding(
         kind="best_speedups",
         severity="info",
         title=f"Speeding up {gains[0].name} would gain the most",
-        evidence=f"What the {format_ns(breakdown.duration_ns)} step would gain with one op twice as fast: {listed}.",
-        advice="Try other factors, or several ops at once, with `stepscope time --speedup 'GLOB=FACTOR'`.",
+        evidence=f"With one op twice as fast, the {format_ns(step_ns)} step gains {listed}.",
+        advice="Try other changes with `stepscope time --speedup 'GLOB=FACTOR'`.",
         subjects=tuple(gain.name for gain in gains),
         area="time",
-        weight=gains[0].gain_ns / breakdown.duration_ns,
+        weight=gains[0].gain_ns / step_ns,
     )

@@ -1,10 +1,8 @@
 """One op, or one type of op, that takes most of the time."""
 
+import re
 from collections.abc import Iterator
 
-import polars as pl
-
-from stepscope.capture.table import matches
 from stepscope.capture.tables.timing import INPUT_OPS
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
@@ -21,48 +19,56 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     if not (found := timed(evidence)):
         return
     time, breakdown = found
-    waits = matches(pl.Series([op.op_type for op in time.ops], dtype=pl.String), INPUT_OPS)
     ops = [
         op
-        for op, waiting in zip(time.ops, waits, strict=True)
-        if op.total_ns and not op.pipeline and not waiting
+        for op in time.ops
+        if op.total_ns and not op.pipeline and not re.match(INPUT_OPS, op.op_type or "")
     ]
-    all_ns = sum(op.total_ns or 0 for op in ops)
+    all_ns = _total(ops)
     if all_ns <= _LEAST_STEP_SHARE * sum(step.duration_ns for step in time.steps):
         return
     by_type: dict[str | None, list[OpTime]] = {}
     for op in ops:
         by_type.setdefault(op.op_type, []).append(op)
-    alike = max(by_type.values(), key=lambda group: sum(op.total_ns or 0 for op in group))
-    if (ops[0].total_ns or 0) >= _OP_SHARE * all_ns:
-        chosen, what = ops[:1], f"{ops[0].name} takes"
-    elif alike[0].op_type and sum(op.total_ns or 0 for op in alike) >= _TYPE_SHARE * all_ns:
-        chosen, what = alike, f"{alike[0].op_type} ops take"
+    alike = max(by_type.values(), key=_total)
+    if _total(ops[:1]) >= _OP_SHARE * all_ns:
+        chosen, subject, verb = ops[:1], ops[0].name, "takes"
+    elif alike[0].op_type and _total(alike) >= _TYPE_SHARE * all_ns:
+        chosen, subject, verb = alike, alike[0].op_type, "ops take"
     else:
         return
-    total_ns, path_ns = (
-        sum(op.total_ns or 0 for op in chosen),
-        sum(op.path_ns or 0 for op in chosen),
-    )
-    runs = f"{format_ns(total_ns / len(time.steps))} a step, in {plural(sum(op.count for op in chosen), 'execution')} over {plural(len(time.steps), 'step')}."
-    slack_ns = min((op.slack_ns for op in chosen if op.slack_ns is not None), default=None)
-    if path_ns or not slack_ns:
-        standing = (
-            f" {format_share(path_ns / breakdown.duration_ns)} of the median step is spent on it along the critical path."
-            if path_ns
-            else ""
-        )
-        advice = ""
-    else:
-        standing = f" But it is off the critical path, with {format_ns(slack_ns)} of slack."
-        advice = "Speeding it up gains nothing, unless other ops are waiting for its thread."
+    standing, advice = _standing(chosen, breakdown.duration_ns)
+    runs = plural(sum(op.count for op in chosen), "execution")
     yield Finding(
         kind="dominant_op",
         severity="info",
-        title=f"{what} {format_share(total_ns / all_ns)} of the compute time",
-        evidence=runs + standing,
-        advice=advice or "See what a change would gain with `stepscope time --speedup 'NAME=2'`.",
-        subjects=(chosen[0].name,) if len(chosen) == 1 else (chosen[0].op_type or "",),
+        title=f"{subject} {verb} {format_share(_total(chosen) / all_ns)} of the compute time",
+        evidence=(
+            f"That is {format_ns(_total(chosen) / len(time.steps))} a step, from {runs} in "
+            f"{plural(len(time.steps), 'step')}. {standing}"
+        ).strip(),
+        advice=advice,
+        subjects=(subject,),
         area="time",
         weight=0.01,
     )
+
+
+def _total(ops: list[OpTime]) -> int:
+    return sum(op.total_ns or 0 for op in ops)
+
+
+def _standing(ops: list[OpTime], step_ns: int) -> tuple[str, str]:
+    """Whether the time matters to the step, and what follows."""
+    advice = "See what a change would gain with `stepscope time --speedup 'GLOB=2'`."
+    if path_ns := sum(op.path_ns or 0 for op in ops):
+        return (
+            f"On the critical path it takes {format_share(path_ns / step_ns)} of the step.",
+            advice,
+        )
+    if slack_ns := min((op.slack_ns for op in ops if op.slack_ns is not None), default=0):
+        return (
+            f"But it is off the critical path, with {format_ns(slack_ns)} of slack.",
+            "Leave it: speeding it up gains nothing, unless other ops wait for its thread.",
+        )
+    return "", advice

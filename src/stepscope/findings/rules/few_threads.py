@@ -27,14 +27,15 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     python_ns = sum(op.total_ns or 0 for op in time.ops if "PyFunc" in (op.op_type or ""))
     # A full pool of compute ops is what a busy machine looks like, unless it is a pool of one.
     is_fault = threads == 1 or 2 * python_ns > time.all_ops_ns
+    share = breakdown.thread_wait_ns / breakdown.duration_ns
     yield Finding(
         kind="few_threads",
         severity="warning" if is_fault else "info",
-        title=f"Too few threads: ready ops wait for {format_share(breakdown.thread_wait_ns / breakdown.duration_ns)} of the step",
+        title=f"Too few threads: ready ops wait for {format_share(share)} of the step",
         evidence=(
             f"Ops ran on {plural(threads, 'thread')}, and the critical path waited "
-            f"{format_ns(breakdown.thread_wait_ns)} for one. On {threads * _GROWTH}, the step replays in "
-            f"{format_ns(predicted)} instead of {format_ns(breakdown.duration_ns)}."
+            f"{format_ns(breakdown.thread_wait_ns)} for one. On {threads * _GROWTH}, the step "
+            f"replays in {format_ns(predicted)} instead of {format_ns(breakdown.duration_ns)}."
         ),
         advice=(
             "Raise tf.config.threading.set_inter_op_parallelism_threads (for a Session, "

@@ -38,7 +38,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         kind="heavy_copies",
         severity="warning" if copy_ns / steps >= FELT_NS else "info",
         title="Copies take longer than the kernels they feed",
-        evidence=f"A step has {format_ns(copy_ns / steps)} of copies and {format_ns(kernel_ns / steps)} of kernels: {parts}.",
+        evidence=(
+            f"A step has {format_ns(copy_ns / steps)} of copies and "
+            f"{format_ns(kernel_ns / steps)} of kernels: {parts}."
+        ),
         advice=(
             "Keep data on the device between steps, fetch only the results that you need, send "
             "inputs in a narrow type such as uint8, and look for ops that fall back to the CPU."

@@ -42,8 +42,9 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         severity="warning",
         title=f"{format_share(outside_ns / step_ns)} of each step passes outside the model",
         evidence=(
-            f"For {format_ns(outside_ns)} of a {format_ns(step_ns)} step no function is being called and no "
-            "op runs: the program is preparing a batch, moving arrays, logging or running a callback."
+            f"For {format_ns(outside_ns)} of a {format_ns(step_ns)} step no function is being "
+            "called and no op runs: the program is preparing a batch, moving arrays, logging or "
+            "running a callback."
         ),
         advice=(
             "Find that code with a Python profiler such as py-spy. If it loads data, do so ahead "

@@ -13,7 +13,7 @@ _WARN_BELOW = 0.25
 _ADVICE = {
     "waiting for input": "Speed up the input pipeline first.",
     "copies and transfers": "Keep tensors on the device between ops and between steps.",
-    "launching kernels": "Launch fewer, larger kernels: raise the batch size, or use jit_compile=True.",
+    "launching kernels": "Launch fewer, larger kernels: raise the batch size or use jit_compile.",
     "waiting for a host thread": "Give the executor more threads (inter_op_parallelism_threads).",
     "work on the host": (
         "Move Python work out of the loop, avoid reading results back every step, and run several "
@@ -42,13 +42,14 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         else f"{plural(len(idle), 'device')} are"
     )
     is_felt = busy < _WARN_BELOW and breakdown.duration_ns >= 5 * FELT_NS
+    kernel_ns = max(device.kernel_ns or 0 for device in idle) / len(time.steps)
     yield Finding(
         kind="idle_device",
         severity="warning" if is_felt else "info",
         title=f"{who} mostly idle: kernels run for {format_share(busy)} of the time",
         evidence=(
-            f"Kernels take {format_ns(max(device.kernel_ns or 0 for device in idle) / len(time.steps))} a step. "
-            f"Of the median step's {format_ns(breakdown.duration_ns)}, {format_ns(cause_ns)} go to {cause}."
+            f"Kernels take {format_ns(kernel_ns)} a step. Of the median step's "
+            f"{format_ns(breakdown.duration_ns)}, {format_ns(cause_ns)} go to {cause}."
         ),
         advice=_ADVICE[cause],
         subjects=tuple(device.name for device in idle),

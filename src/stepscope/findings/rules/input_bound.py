@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.timing import FELT_NS, timed
@@ -27,30 +29,28 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         sum(stalls) / len(steps),
         sum(step.duration_ns for step in steps) / len(steps),
     )
-    # One long wait among many steps is an epoch's start; a pipeline that lags stalls again and again.
+    # One long wait among many steps is an epoch's start; a slow pipeline stalls repeatedly.
     if stall_ns < max(_SHARE * step_ns, FELT_NS) or stalled < min(
         len(steps), max(2, len(steps) / 8)
     ):
         return
     culprits = _pipeline_culprits(time, sum(stalls))
     cause = f" The pipeline's slowest op is {culprits[0]}." if culprits else ""
+    fetches = [entry.name for entry in time.critical_path.where(pl.col("kind") == "input")]
     yield Finding(
         kind="input_bound",
         severity="warning",
-        title=f"Input-bound: {format_share(stall_ns / step_ns)} of each step is spent waiting for data",
+        title=f"Input-bound: {format_share(stall_ns / step_ns)} of each step is a wait for data",
         evidence=(
-            f"On average a step takes {format_ns(step_ns)}, and for {format_ns(stall_ns)} of that no op "
-            f"runs because the batch is not there.{cause} With the batch ready, a step would take "
-            f"about {format_ns(step_ns - stall_ns)}."
+            f"A step takes {format_ns(step_ns)} on average, and for {format_ns(stall_ns)} of that "
+            f"no op runs because the batch is not there.{cause} With the batch ready, a step "
+            f"would take about {format_ns(step_ns - stall_ns)}."
         ),
         advice=(
             "Speed up the input pipeline, not the model: pass num_parallel_calls=tf.data.AUTOTUNE "
             "to map(), cache() what every epoch repeats, and end with prefetch(tf.data.AUTOTUNE)."
         ),
-        subjects=(
-            *culprits,
-            *(entry.name for entry in time.critical_path if entry.kind == "input"),
-        ),
+        subjects=tuple(dict.fromkeys([*culprits, *fetches])),
         area="time",
         weight=stall_ns / step_ns,
     )

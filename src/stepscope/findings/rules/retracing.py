@@ -25,16 +25,20 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         if steps < 2:
             continue
         lost_ns = Coverage.of_rows(spans.filter(pl.col("name") == name)).total
+        share = min(lost_ns / all_ns, 1)
         yield Finding(
             kind="retracing",
             severity="warning",
-            title=f"{name} is traced again in {steps} of the {plural(len(time.steps) - 1, 'step')} after the first",
-            evidence=f"Building and compiling its graph took {format_ns(lost_ns)}, {format_share(min(lost_ns / all_ns, 1))} of the steps' time.",
+            title=f"{name} is traced again and again: in {steps} steps after the first",
+            evidence=(
+                f"Building and compiling its graph took {format_ns(lost_ns)}, "
+                f"{format_share(share)} of the time of {plural(len(time.steps), 'step')}."
+            ),
             advice=(
-                "Pass tensors, not Python numbers or objects; pad inputs to a few shapes or give an "
-                "input_signature; and create the function once, outside the loop."
+                "Pass tensors, not Python numbers or objects; pad inputs to a few shapes or give "
+                "an input_signature; and create the function once, outside the loop."
             ),
             subjects=(name,),
             area="time",
-            weight=min(lost_ns / all_ns, 1),
+            weight=share,
         )

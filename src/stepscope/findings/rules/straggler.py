@@ -58,10 +58,13 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             severity="warning",
             title=f"{slowest} is a straggler: the others wait {format_ns(excess)} a step for it",
             evidence=(
-                f"It computes for {format_ns(busy[slowest])} a step, against {format_ns(typical)} on its "
-                f"peers. Its longest op is {op}, at {format_ns(op_ns / len(time.steps))}."
+                f"It computes for {format_ns(busy[slowest])} a step, against {format_ns(typical)} "
+                f"on its peers. Its longest op is {op}, at {format_ns(op_ns / len(time.steps))}."
             ),
-            advice="Check that its shard is no larger than the others', then its machine: other jobs, throttling, a slower device.",
+            advice=(
+                "Check that its shard is no larger than the others', then its machine: other "
+                "jobs, throttling, a slower device."
+            ),
             subjects=(slowest, op),
             area="time",
             weight=min(excess / breakdown.duration_ns, 1),

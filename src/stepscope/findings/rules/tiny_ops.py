@@ -25,7 +25,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     )
     ops = evidence.capture[OPS].lazy().filter(in_step).select("op_type", "self_ns").collect()
     tiny = ops.filter(pl.col("self_ns") < _TINY_NS)
-    substantial_ns = int(ops["self_ns"].sum() - tiny["self_ns"].sum())
+    substantial_ns = int(ops["self_ns"].sum()) - int(tiny["self_ns"].sum())
     active_ns = breakdown.duration_ns - breakdown.input_wait_ns - breakdown.transfer_ns
     if len(tiny) < max(_MANY, _TINY_SHARE * len(ops)) or 2 * substantial_ns > active_ns:
         return
@@ -38,16 +38,17 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         .head(3)
     )
     is_felt = len(tiny) >= _VERY_MANY and active_ns >= 5 * FELT_NS and share >= 0.5
+    listed = ", ".join(f"{op_type} ({count:,})" for op_type, count in commonest.iter_rows())
     yield Finding(
         kind="tiny_ops",
         severity="warning" if is_felt else "info",
         title=f"Many tiny ops: {len(tiny):,} of {len(ops):,} take under {format_ns(_TINY_NS)}",
         evidence=(
-            f"Larger ops take {format_ns(substantial_ns)} of the {format_ns(breakdown.duration_ns)} step; "
-            f"{format_share(share)} goes to tiny ones and to dispatching them, which tracing slows further. "
-            f"Commonest: {', '.join(f'{op_type} ({count:,})' for op_type, count in commonest.iter_rows())}."
+            f"Larger ops take {format_ns(substantial_ns)} of the "
+            f"{format_ns(breakdown.duration_ns)} step; {format_share(share)} goes to tiny ones and "
+            f"to dispatching them, which tracing slows further. Commonest: {listed}."
         ),
-        advice="Fuse them with jit_compile=True, replace loops by batched ops, or raise the batch size.",
+        advice="Fuse them with jit_compile=True, replace loops by batched ops, or batch more.",
         subjects=tuple(commonest["op_type"]),
         area="time",
         weight=share,

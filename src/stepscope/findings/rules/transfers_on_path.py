@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.timing import FELT_NS, timed
@@ -17,14 +19,17 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     share = breakdown.transfer_ns / breakdown.duration_ns
     if share < _SHARE or breakdown.transfer_ns < FELT_NS:
         return
-    moves = [entry for entry in time.critical_path if entry.kind in ("copy", "transfer")]
+    moves = time.critical_path.where(pl.col("kind").is_in(["copy", "transfer"]))
     longest = sorted(moves, key=lambda entry: -entry.duration_ns)[:3]
     listed = ", ".join(f"{entry.name} ({format_ns(entry.duration_ns)})" for entry in longest)
     yield Finding(
         kind="transfers_on_path",
         severity="warning",
-        title=f"The step waits {format_ns(breakdown.transfer_ns)} ({format_share(share)}) for data to move",
-        evidence=f"The critical path has {plural(len(moves), 'transfer')} that nothing hides. The longest: {listed}.",
+        title=f"{format_share(share)} of the step is a wait for data to move",
+        evidence=(
+            f"The critical path has {plural(len(moves), 'transfer')}, "
+            f"{format_ns(breakdown.transfer_ns)} in all. The longest: {listed}."
+        ),
         advice=(
             "Place each producer on its consumer's device, send less (a narrower type, sparse "
             "updates), or split large tensors so that moving one part overlaps work on another."

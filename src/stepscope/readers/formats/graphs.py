@@ -14,7 +14,7 @@ from stepscope.readers.step_stats.reading import read_file
 def recognise(source: Source) -> bool:
     if not holds(RunMetadata)(source) or encoding_of(source, RunMetadata) != "binary":
         return False
-    start = RunMetadata.FromString(close_cut_message(source.head, RunMetadata.DESCRIPTOR))  # type: ignore[arg-type]
+    start = RunMetadata.FromString(close_cut_message(source.head, RunMetadata.DESCRIPTOR))
     return not start.step_stats.dev_stats
 
 

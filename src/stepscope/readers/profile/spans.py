@@ -20,7 +20,7 @@ def outermost(spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def function_calls(events: pl.DataFrame) -> pl.DataFrame:
-    """The program's own calls of tf.function, jax.jit and Session.run; `traced` ones built a graph."""
+    """The program's calls of tf.function, jax.jit and Session.run. `traced` ones built a graph."""
     events = events.filter(~matches(events["lane"], _WORKER_LANES))
     role, event = pl.col("role"), pl.col("event").cast(pl.String)
     concrete = (role == "eager") & executes_function()

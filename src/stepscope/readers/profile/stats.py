@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from stepscope.proto import XEvent, XStat
 from stepscope.proto.columns import Decoder, Serialised
@@ -30,8 +31,7 @@ class StatReader:
     ) -> list[pl.Series]:
         """A column for each stat of these rows of `entries`; null where absent or not wanted."""
         columns = {
-            name: pl.Series(name, dtype=dtype).extend_constant(None, len(rows))
-            for name, dtype in types.items()
+            name: pl.Series(name, dtype=dtype).clear(len(rows)) for name, dtype in types.items()
         }
         present = {key: name for name in types for key in self._ids.get(name, ())}
         if wanted and present and len(rows):
@@ -50,7 +50,7 @@ class StatReader:
                 columns[name] = columns[name].scatter(found["position"], values)
         return list(columns.values())
 
-    def _value(self, numeric: bool, dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
+    def _value(self, numeric: bool, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
         referred = pl.col("ref_value").cast(pl.Int64, strict=False)
         text = pl.coalesce(
             "str_value", referred.replace_strict(self._keys, self._strings, default=None)

@@ -33,7 +33,9 @@ RECORD_CAP = 1 << 20
 
 _KEY = ["track", "node", "label"]
 _LABEL = r"^(?:\[[^\]]*\] )*\S+ = (?<op_type>[^(\s]+)\((?<inputs>.*)\)$"
-_TRACK_SCHEMA = {"track": Text, "holds": pl.String, "device": pl.String, "lane": pl.String}
+_TRACK_SCHEMA = pl.Schema(
+    {"track": Text, **dict.fromkeys(["holds", "device", "lane"], pl.String())}
+)
 
 
 def interpret(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
@@ -9,14 +10,14 @@ import polars as pl
 from stepscope.capture.table import Text
 
 _MOST_ANCESTORS = 64
-_SCHEMA = {"producer": Text, "consumer": Text, "carried": pl.Boolean}
+_SCHEMA = pl.Schema({"producer": Text, "consumer": Text, "carried": pl.Boolean()})
 Ancestor = tuple[str, bool]
 
 
 def bridged_edges(
     edges: pl.DataFrame, nodes: pl.DataFrame, last_ends: Mapping[str, int]
 ) -> pl.DataFrame:
-    """`producer` and `consumer`, both keys of `last_ends`; `carried` if from the iteration before."""
+    """Edges between keys of `last_ends`; a `carried` one comes from the iteration before."""
     loops_back = nodes.filter(pl.col("op_type").is_in(["NextIteration", "RefNextIteration"]))[
         "name"
     ]
@@ -67,10 +68,8 @@ def _in_order(inputs: Mapping[str, list[Ancestor]]) -> list[str]:
             for node, found in inputs.items()
         }
     )
-    try:
+    with suppress(CycleError):
         sorter.prepare()
-    except CycleError:
-        pass
     order: list[str] = []
     while ready := sorter.get_ready():
         order += ready

@@ -32,8 +32,9 @@ def step_graph(capture: CaptureData, step: int) -> StepGraph:
         tasks, edges, tasks.select(is_known.fill_null(False)).to_series().to_numpy(), pools
     )
 
-    there = edges.last_arrivals(tasks["start"].to_numpy(), tasks["end"].to_numpy())
-    pools = pools.with_handovers(tasks["ready"].fill_null(pl.Series(there)).to_numpy())
+    pools = pools.with_handovers(
+        edges.last_arrivals(tasks["start"].to_numpy(), tasks["end"].to_numpy())
+    )
 
     begins = (pl.col("start_ns") - start_ns).clip(0, duration_ns)
     ends = (pl.col("start_ns") + pl.col("duration_ns") - start_ns).clip(0, duration_ns)

@@ -66,7 +66,7 @@ def _from_marks(order: _Order, edges: Edges, is_mark: Mask) -> Edges:
 
 
 def _hidden(tasks: pl.DataFrame, order: _Order, edges: Edges, pools: Pools) -> Edges:
-    """A wait that no input explains, such as a loop's limit on parallel iterations, ended with some op."""
+    """Blame a wait that no input explains, as for `parallel_iterations`, on what ended it."""
     there = edges.last_arrivals(order.starts, order.ends)
     scheduled = (tasks["ready"].is_not_null() & ~tasks["on_device"]).to_numpy()
     ready = np.where(scheduled, tasks["ready"].fill_null(0).to_numpy(), order.starts)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from stepscope.capture.intervals import NONE, Ints
+from stepscope.capture.intervals import NONE
 from stepscope.timing.graph.bridging import bridged_edges
 from stepscope.timing.graph.step_graph import Edges
 
@@ -11,14 +11,13 @@ _LONGEST_HANDOVER_NS = 200_000
 _TASK = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
-def settled_times(tasks: pl.DataFrame) -> Ints:
+def _settled() -> pl.Expr:
     """When a task's result can have been used: a record closes a little after that."""
-    starts, ends = tasks["start"].to_numpy(), tasks["end"].to_numpy()
-    return ends - np.minimum((ends - starts) // 8, _LONGEST_HANDOVER_NS)
+    return pl.col("end") - ((pl.col("end") - pl.col("start")) // 8).clip(0, _LONGEST_HANDOVER_NS)
 
 
 def recorded_edges(tasks: pl.DataFrame, edges: pl.DataFrame, nodes: pl.DataFrame) -> Edges:
-    tasks = tasks.with_columns(task=_TASK, settled=settled_times(tasks))
+    tasks = tasks.with_columns(task=_TASK, settled=_settled())
     found = _graph_edges(tasks, edges, nodes) + _call_edges(tasks)
     return found + _device_edges(tasks) if tasks["on_device"].any() else found
 

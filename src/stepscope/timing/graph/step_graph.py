@@ -77,7 +77,7 @@ class StepGraph:
     @cached_property
     def setups(self) -> Ints:
         """How long each task held its thread before it started, once its inputs were there."""
-        return np.minimum(self.starts - self.pools.claimed, self.starts - self.inputs_there)
+        return self.starts - self.pools.claimed.clip(self.inputs_there)
 
     @cached_property
     def thread_waits(self) -> Ints:

@@ -96,7 +96,8 @@ def _show_what_if(screen: Screen, time: TimeResult) -> None:
         (format_ns(what_if.predicted_ns), "bold"),
         f" ({effect}), likely {format_ns(what_if.low_ns)} to {format_ns(what_if.high_ns)}.",
     )
-    check = f"The unchanged step replays in {format_ns(what_if.replayed_ns)}, {format_share(abs(what_if.replay_error))} off."
+    error = format_share(abs(what_if.replay_error))
+    check = f"The unchanged step replays in {format_ns(what_if.replayed_ns)}, {error} off."
     screen.paragraph((" ".join([check, *what_if.caveats]), "dim"))
 
 
@@ -156,9 +157,7 @@ def _show_path(screen: Screen, time: TimeResult, limit: int) -> None:
     path = time.critical_path
     if not path:
         return
-    longest = sorted(
-        _first(sorted(range(len(path)), key=lambda index: -path[index].duration_ns), limit)
-    )
+    longest = path.largest(limit or len(path), by="duration_ns")
     note = plural(len(path), "op") + (
         f"; the {len(longest)} longest, in order" if len(longest) < len(path) else ", in order"
     )
@@ -172,7 +171,7 @@ def _show_path(screen: Screen, time: TimeResult, limit: int) -> None:
                 format_ns(entry.start_ns),
                 format_ns(entry.duration_ns),
             )
-            for entry in map(path.__getitem__, longest)
+            for entry in longest
         ],
     )
 

@@ -1,0 +1,158 @@
+"""Each fault is named first where it is planted, and not where it is absent."""
+
+import pytest
+
+from stepscope import proto
+from tests.support.command import answer
+from tests.support.traces import CPU, MS, Node, Profile, add_record, executed, saved
+
+
+def faults(path):
+    return [
+        finding for finding in answer("report", path)["findings"] if finding["severity"] != "info"
+    ]
+
+
+def kinds(path):
+    return [finding["kind"] for finding in faults(path)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "subject"),
+    [
+        ("timing/slow_input.xplane.pb", "input_bound", "read"),
+        ("timing/tf_keras_slow_input.xplane.pb", "input_bound", "read"),
+        ("timing/retracing.xplane.pb", "retracing", "scaled"),
+        ("timing/ps_worker.runmeta.pb", "transfers_on_path", "grad"),
+    ],
+)
+def test_real_faults(fixtures, name, kind, subject):
+    (finding,) = faults(fixtures / f"{name}.gz")
+    assert finding["kind"] == kind
+    assert subject in finding["subjects"]
+    assert any(character.isdigit() for character in finding["evidence"])
+    assert finding["advice"]
+
+
+def test_a_gpu_that_only_copies(fixtures):
+    assert {"heavy_copies", "idle_device"} <= set(
+        kinds(fixtures / "gpu" / "copy_bound.xplane.pb.gz")
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "timing/branches.xplane.pb",
+            "timing/compiled.xplane.pb",
+            "timing/eager.xplane.pb",
+            "timing/jax_scan.xplane.pb",
+        ),
+        *(
+            "timing/loop.xplane.pb",
+            "timing/session_calls.runmeta.pb",
+            "timing/planted_before.runmeta.pb",
+        ),
+        *("gpu/marked_steps.xplane.pb", "gpu/unmarked_steps.xplane.pb"),
+    ],
+)
+def test_healthy_runs(fixtures, name):
+    assert kinds(fixtures / f"{name}.gz") == []
+
+
+def test_gains_follow_the_path_not_the_totals(traces):
+    findings = {
+        finding["kind"]: finding
+        for finding in answer("report", traces / "planted_before.runmeta.pb.gz")["findings"]
+    }
+    assert findings["best_speedups"]["subjects"] == ["encode", "decode", "attend", "load"]
+    assert findings["dominant_op"]["subjects"] == ["augment_big"]
+    assert "off the critical path" in findings["dominant_op"]["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("threads", "expected"), [(1, ["few_threads"]), (2, ["few_threads"]), (8, [])]
+)
+def test_too_few_threads(tmp_path, threads, expected):
+    nodes = [Node(f"fetch{index}", 20 * MS, op="PyFunc") for index in range(8)]
+    assert kinds(saved(executed(nodes, threads), tmp_path / "step")) == expected
+
+
+def test_a_chain_on_one_thread_needs_no_more(tmp_path):
+    nodes = [Node(f"n{index}", 20 * MS, [f"n{index - 1}"] * (index > 0)) for index in range(8)]
+    assert kinds(saved(executed(nodes, 1), tmp_path / "step")) == []
+
+
+@pytest.mark.parametrize(("duration_ns", "expected"), [(2000, ["tiny_ops"]), (50_000, [])])
+def test_many_tiny_ops(tmp_path, duration_ns, expected):
+    stats = proto.StepStats()
+    for index in range(3000):
+        add_record(
+            stats,
+            CPU,
+            f"n{index}",
+            f"n{index} = Add(n{index - 1})",
+            index * (duration_ns + 1000),
+            duration_ns,
+        )
+    assert kinds(saved(stats, tmp_path / "step")) == expected
+
+
+@pytest.mark.parametrize(
+    ("last_ms", "expected"), [(50, [["/job:worker/replica:0/task:2", "grad2"]]), (22, [])]
+)
+def test_a_straggling_worker(tmp_path, last_ms, expected):
+    nodes = [
+        Node(f"grad{task}", ms * MS, device=f"/job:worker/replica:0/task:{task}/device:CPU:0")
+        for task, ms in enumerate([20, 21, last_ms])
+    ]
+    nodes.append(
+        Node(
+            "apply",
+            MS,
+            [node.name for node in nodes],
+            device="/job:ps/replica:0/task:0/device:CPU:0",
+        )
+    )
+    assert [
+        finding["subjects"] for finding in faults(saved(executed(nodes), tmp_path / "step"))
+    ] == expected
+
+
+def stepping(gaps_ms, fetches):
+    profile, now = Profile(), 0
+    for gap in gaps_ms:
+        if fetches:
+            profile.add("/host:CPU", "python", "IteratorGetNextOp::DoCompute", now, gap * MS)
+        profile.call("train", now + gap * MS, 10 * MS)
+        profile.op("work", "MatMul", now + gap * MS + 1000, 9 * MS)
+        now += (gap + 10) * MS
+    return profile.space
+
+
+@pytest.mark.parametrize(
+    ("gaps_ms", "fetches", "expected"),
+    [
+        ([30] * 6, True, ["input_bound"]),
+        ([0, 0, 0, 90] * 3, True, ["input_bound"]),
+        ([0, 0, 0, 90, 0, 0], True, []),
+        ([90, 0, 0, 0], True, []),
+        ([30] * 6, False, ["host_bound"]),
+        ([2] * 6, False, []),
+    ],
+)
+def test_time_between_calls(tmp_path, gaps_ms, fetches, expected):
+    assert kinds(saved(stepping(gaps_ms, fetches), tmp_path / "profile")) == expected
+
+
+def test_a_queue_that_starves_a_session(tmp_path):
+    nodes = [Node("dequeue", 40 * MS, op="QueueDequeueV2"), Node("train", 5 * MS, ["dequeue"])]
+    path = saved(executed(nodes), tmp_path / "step")
+    assert kinds(path) == ["input_bound"]
+    assert answer("time", path)["steps"][0]["input_wait_ns"] == 40 * MS
+
+
+def test_a_fetch_that_overlaps_work_starves_nothing(tmp_path):
+    nodes = [Node("next_batch", 40 * MS, op="IteratorGetNext"), Node("train", 45 * MS)]
+    assert kinds(saved(executed(nodes), tmp_path / "step")) == []
