@@ -1,0 +1,36 @@
+"""The tables as users meet them, in a query or a Parquet file: in a few ordinary types."""
+
+import polars as pl
+
+from stepscope.capture.data import CaptureData
+from stepscope.capture.table import Table
+from stepscope.capture.tables import all_tables
+from stepscope.capture.tables.memory import MEMORY
+from stepscope.capture.tables.timing import TIME
+
+_TYPE_NAMES: dict[object, str] = {
+    pl.String: "text",
+    pl.Int64: "integer",
+    pl.UInt64: "unsigned",
+    pl.Float64: "real",
+    pl.Boolean: "boolean",
+}
+
+
+def listed_tables() -> list[Table]:
+    """Every table, those that are most asked for first."""
+    return sorted(all_tables(), key=lambda table: (table.topic != TIME, table.topic != MEMORY))
+
+
+def plain_table(capture: CaptureData, table: Table) -> pl.LazyFrame:
+    """Enums would sort as declared and reject unknown words; 32 bits would overflow in sums."""
+    rows = capture[table].lazy()
+    return rows.with_columns(
+        pl.col(pl.Categorical, pl.Enum).cast(pl.String), pl.col(pl.Int32).cast(pl.Int64)
+    )
+
+
+def type_name(dtype: pl.DataType) -> str:
+    if isinstance(dtype, pl.List):
+        return f"{_TYPE_NAMES[dtype.inner.base_type()]}[]"
+    return _TYPE_NAMES[dtype.base_type()]

@@ -1,0 +1,1 @@
+"""The capture in other tools' formats."""
