@@ -17,16 +17,16 @@ optimizer = keras.optimizers.SGD()
 @tf.function
 def train_step(images):
     with tf.GradientTape() as tape:
-        errors = tf.square(model(images) - images, name="pixel_errors")
-        loss = tf.reduce_mean(errors)
+        outputs = model(images)
+        loss = tf.reduce_mean(tf.square(outputs - images))
     optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
-    return errors
+    return {"loss": loss, "outputs": outputs}
 
 
 images = tf.random.uniform((512, 784))
 history = []
 for _ in range(40):
-    # The fault: the whole tensor is kept, though only its mean is ever needed.
+    # The fault: every batch's outputs are kept, though only the loss is ever needed.
     history.append(train_step(images))
 
-print(f"mean error: {sum(float(tf.reduce_mean(errors)) for errors in history) / len(history):.4f}")
+print(f"loss fell from {history[0]['loss']:.4f} to {history[-1]['loss']:.4f}")

@@ -12,16 +12,16 @@ optimizer = keras.optimizers.SGD()
 @tf.function
 def train_step(images):
     with tf.GradientTape() as tape:
-        errors = tf.square(model(images) - images, name="pixel_errors")
-        loss = tf.reduce_mean(errors)
+        outputs = model(images)
+        loss = tf.reduce_mean(tf.square(outputs - images))
     optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
-    return errors
+    return {"loss": loss, "outputs": outputs}
 
 
 images = tf.random.uniform((512, 784))
 history = []
 for _ in range(40):
-    # The fix: keep the number, and let the tensor go.
-    history.append(float(tf.reduce_mean(train_step(images))))
+    # The fix: keep the number, and let the tensors go.
+    history.append(float(train_step(images)["loss"]))
 
-print(f"mean error: {sum(history) / len(history):.4f}")
+print(f"loss fell from {history[0]:.4f} to {history[-1]:.4f}")

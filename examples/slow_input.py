@@ -17,7 +17,7 @@ SHAPE = (64, 32, 32, 3)
 
 def download(shard):
     """Stands for reading a batch of images from a remote store."""
-    time.sleep(0.12)
+    time.sleep(0.2)
     return np.random.default_rng(shard).random(SHAPE, dtype=np.float32)
 
 
@@ -33,7 +33,7 @@ model = keras.Sequential(
     [
         keras.Input(SHAPE[1:]),
         keras.layers.Conv2D(32, 3, strides=2, activation="relu"),
-        keras.layers.Conv2D(64, 3, activation="relu"),
+        keras.layers.Conv2D(32, 3, activation="relu"),
         keras.layers.GlobalAveragePooling2D(),
         keras.layers.Dense(10),
     ]

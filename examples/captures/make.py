@@ -29,6 +29,13 @@ subprocess.run(
 for trace in folder.rglob("*.xplane.pb"):
     space = XSpace.FromString(trace.read_bytes())
     space.hostnames[:] = ["example"]
+    for plane in space.planes:
+        # The profiler's options name the folder that it wrote to.
+        kept = [
+            s for s in plane.stats if plane.stat_metadata[s.metadata_id].name != "profile_options"
+        ]
+        del plane.stats[:]
+        plane.stats.extend(kept)
     trace.write_bytes(space.SerializeToString())
 
 manifest = folder / "stepscope.json"

@@ -32,13 +32,13 @@ class Play(Tracer):
     def discard(self):
         self.running = None
 
-    def call(self, name, seconds=0.01, times=1, inner=lambda: None):
+    def call(self, name, seconds=0.01, times=1, inner=lambda: None, traced_as=""):
         def run(plan):
             self._pass(seconds, name if plan.step is None else f"{name}#{plan.step}")
             inner()
 
         for _ in range(times):
-            self.schedule.call(Call(self, name, name), run)
+            self.schedule.call(Call(self, name, name, traced_as), run)
 
     def ops(self, count, seconds=0.001, sets_up=False):
         for _ in range(count):
@@ -128,26 +128,41 @@ def test_the_heavier_of_two_functions_in_a_loop_is_the_step(play):
     program = play()
     for _ in range(20):
         program.call("augment", 0.002)
-        program.call("train", 0.01)
+        program.call("update", 0.01)
     window, trace = program.finish()
-    assert (window["function"], window["steps"], trace.count("augment")) == ("train", 10, 9)
+    assert (window["function"], window["steps"], trace.count("augment")) == ("update", 10, 9)
 
 
 @pytest.mark.parametrize("helper_calls", [4, 8, 500])
 def test_a_helper_that_comes_first_gives_way_to_the_real_step(play, helper_calls):
     program = play()
     program.call("normalise", 0.0005, times=helper_calls)
-    program.call("train", 0.05, times=30)
+    program.call("update", 0.05, times=30)
     window, _ = program.finish()
-    assert (window["function"], window["steps"]) == ("train", 10)
+    assert (window["function"], window["steps"]) == ("update", 10)
 
 
-def test_validation_does_not_replace_training(play):
+def test_a_somewhat_heavier_function_with_a_slow_first_call_does_not_replace_the_step(play):
     program = play()
-    program.call("train", times=20)
+    program.call("update", times=20)
     program.call("validate", 2.0)
     program.call("validate", 0.03, times=50)
-    assert program.finish()[1] == marked("train", 3, 10)
+    assert program.finish()[1] == marked("update", 3, 10)
+
+
+def test_training_replaces_an_evaluation_that_came_first(play):
+    program = play()
+    program.call("test_step", times=20)
+    program.call("train_step", times=20)
+    assert program.finish()[1] == marked("train_step", 3, 10)
+
+
+def test_short_epochs_are_recorded_without_a_validation_of_the_same_name(play):
+    program = play()
+    for _ in range(5):
+        program.call("train_step", times=6, traced_as="step")
+        program.call("test_step", 0.05, times=40, traced_as="step")
+    assert (program.finish()[1], program.done) == (marked("train_step", 6, 6), 1)
 
 
 def test_a_window_closes_when_its_function_is_no_longer_called(play):
@@ -169,11 +184,11 @@ def test_a_window_that_gave_way_to_the_programs_profiler_is_tried_again(play):
 def test_a_thread_that_feeds_the_main_loop_is_not_the_step(play):
     program = play()
     for _ in range(20):
-        program.call("train")
+        program.call("update")
         feeder = threading.Thread(target=program.call, args=("enqueue", 0.02, 5))
         feeder.start()
         feeder.join()
-    assert program.finish()[0]["function"] == "train"
+    assert program.finish()[0]["function"] == "update"
 
 
 def test_a_new_function_in_every_iteration_does_not_trace_for_ever(play):

@@ -44,11 +44,15 @@ class Tracer(ABC):
 
 
 class Call(NamedTuple):
-    """A call of something that could be the step. `key` tells one function from another."""
+    """A call of something that could be the step. `key` tells one function from another.
+
+    `traced_as` is its name in the trace, where other functions are known to share that name.
+    """
 
     tracer: Tracer
     key: Hashable
     name: str
+    traced_as: str = ""
 
 
 class _ThreadState(threading.local):

@@ -6,7 +6,7 @@ begins with its first op, and each window gives way to a better one:
 1. START, from the first op, is all that a very short program yields.
 2. TIME opens once eager ops have run for a while with no set-up or function call among them.
 3. STEPS opens once a function has had its warm-up calls. It is recorded again only if it was cut
-   short, or if a far heavier function shows that the first was a helper.
+   short, or if a far heavier function, or one that trains, shows that the first was a prelude.
 """
 
 from __future__ import annotations
@@ -33,7 +33,8 @@ _MAIN_THREAD_PRIORITY_SECONDS = 1.0
 
 
 class _Function:
-    def __init__(self) -> None:
+    def __init__(self, name: str = "") -> None:
+        self.trains = "train" in name.lower()
         self.calls = 0
         self.attempts = 0
         self.could_be_step = False
@@ -79,7 +80,7 @@ class Schedule(Observer):
 
     def _before(self, call: Call) -> Plan:
         self._set_up_seen()
-        function = self._functions.get(call.key) or self._new_function(call.key)
+        function = self._functions.get(call.key) or self._new_function(call)
         function.could_be_step = self._has_priority()
         if function.could_be_step:
             self._move_window(call, function)
@@ -137,10 +138,10 @@ class Schedule(Observer):
         if self._open and self._open.kind == START and not self._open.calls:
             self._close()
 
-    def _new_function(self, key: Hashable) -> _Function:
+    def _new_function(self, call: Call) -> _Function:
         if len(self._functions) > _MOST_FUNCTIONS:
             self._functions = {key: seen for key, seen in self._functions.items() if seen.attempts}
-        return self._functions.setdefault(key, _Function())
+        return self._functions.setdefault(call.key, _Function(call.name))
 
     def _has_priority(self) -> bool:
         """While the main thread is making calls, those of other threads only feed it."""
@@ -160,9 +161,13 @@ class Schedule(Observer):
             if function is self._step:
                 return
             self._calls_since_step += 1
-            outweighed = self._calls_since_step > self._skip and self._outweighs(function, _HEAVIER)
+            superseded = self._calls_since_step > self._skip and self._supersedes(
+                function, _HEAVIER
+            )
             outrun = self._calls_since_step > _FAR_HEAVIER * self._steps
-            if not (outweighed or outrun or self._step_is_absent()):
+            # In the trace, its calls could not be told from steps.
+            namesake = call.traced_as and window.step and call.traced_as == window.step.traced_as
+            if not (superseded or outrun or namesake or self._step_is_absent()):
                 return
             self._close()
         if self._is_step(function):
@@ -179,17 +184,18 @@ class Schedule(Observer):
         if function.calls < self._skip or function.attempts >= _MOST_ATTEMPTS:
             return False
         if not self._saved or self._saved.kind != STEPS:
-            return not self._shares_loop_with_heavier(function)
+            return function.trains or not self._shares_loop_with_heavier(function)
         if function is self._step:
             return not self._saved.complete
         if self._saved.complete:
-            return self._outweighs(function, _FAR_HEAVIER)
-        return self._outweighs(function, _HEAVIER) or function.calls > _HEAVIER * (
-            self._step.calls + self._steps
-        )
+            return self._supersedes(function, _FAR_HEAVIER)
+        commoner = function.calls > _HEAVIER * (self._step.calls + self._steps)
+        return self._supersedes(function, _HEAVIER) or (commoner and not self._step.trains)
 
-    def _outweighs(self, function: _Function, factor: int) -> bool:
-        """Whether its calls take longer than whole steps do, with the waits between them."""
+    def _supersedes(self, function: _Function, factor: int) -> bool:
+        """Whether it alone trains, or its calls take `factor` whole steps, waits included."""
+        if function.trains != self._step.trains:
+            return function.trains
         period = self._step.shortest_period
         if self._saved and self._saved.complete and self._saved.steps:
             period = self._saved.seconds / self._saved.steps

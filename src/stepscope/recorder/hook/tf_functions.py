@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 import re
 import shutil
 from collections import OrderedDict
@@ -15,7 +16,7 @@ from typing import Any
 from .observer import UNTOUCHED, Call, Observer, Plan
 from .patches import Patches
 from .profilers import ProfilerTracer
-from .tf_library import DeviceList, framework_library, leave_hook_out_of_errors, tf_module
+from .tf_library import DeviceList, framework_library, hook_frames_filter, tf_module
 
 _TRACE_LEVEL_SYMBOLS = (
     "_ZN3tsl8profiler8internal13g_trace_levelE",
@@ -27,6 +28,8 @@ _QUIET_THREAD_POOLS_SYMBOL = "_ZN3tsl8profiler19threadpool_listener10DeactivateE
 _PIECES_OF_A_STEP = re.compile(
     r"(tensorflow|keras|tf_keras)\..*\b(optimizers?|optimizer_v2|metrics\w*|ops)\b"
 )
+_GENERATED_NAME = re.compile(r"^(?:b')?__inference_(.+)_\d+'?$")
+_KERAS_WRAPPER = "one_step_on_data"
 _FUNCTIONS_WITH_GRAPHS = 64
 _TRACINGS_KEPT = 4
 
@@ -44,7 +47,6 @@ class FunctionTracer(ProfilerTracer):
         if self._tf.__version__.startswith("1."):
             patches.wrap(self._context.Context, "ensure_initialized", self._eager_in_version_1)
             return
-        leave_hook_out_of_errors()
         with self._process.or_lose("trace"):
             self._share(tf_module("profiler.internal._pywrap_profiler"), patches)
         with self._process.or_lose("steps"):
@@ -112,8 +114,11 @@ class FunctionTracer(ProfilerTracer):
         source = getattr(function, "_python_function", None)
         if _PIECES_OF_A_STEP.match(getattr(source, "__module__", None) or ""):
             return original(*args, **kwargs)
-        name = str(getattr(function, "_name", None) or function.graph.name)
-        call = Call(self, (id(function), name), name)
+        name = str(getattr(function, "_name", None) or getattr(function, "name", "function"))
+        if name == _KERAS_WRAPPER:
+            call = Call(self, (id(function), name), _keras_step_name(source), traced_as=name)
+        else:
+            call = Call(self, (id(function), name), _GENERATED_NAME.sub(r"\1", name))
 
         def run(plan: Plan) -> Any:
             if plan is UNTOUCHED:
@@ -125,6 +130,9 @@ class FunctionTracer(ProfilerTracer):
         return self._observer.call(call, run)
 
     def _prepare(self, call: Call, function: Any, plan: Plan, around: ExitStack) -> None:
+        if plan.warming:
+            with suppress(ImportError, AttributeError):
+                around.enter_context(hook_frames_filter())
         if not getattr(function, "_jit_compile", None):
             with self._process.or_lose("graphs"):
                 # tf.summary.trace_on collects into the same place, and must find its graphs there.
@@ -163,6 +171,16 @@ def _trace_level() -> ctypes.c_int:
         if hasattr(library, symbol):
             return ctypes.c_int.in_dll(library, symbol)
     raise LookupError("this build does not export its trace level")
+
+
+def _keras_step_name(wrapper: Any) -> str:
+    """Keras 3 gives its training and test functions one name; what they wrap tells them apart."""
+    try:
+        inner = inspect.unwrap(wrapper)
+        cell = inner.__closure__[inner.__code__.co_freevars.index("step_function")]
+        return str(cell.cell_contents.__name__)
+    except (AttributeError, TypeError, ValueError):
+        return _KERAS_WRAPPER
 
 
 def _is_eager_op(graphs: Any) -> bool:

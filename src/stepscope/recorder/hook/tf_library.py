@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import glob
 import os
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from .patches import HOOK_FOLDER
 from .process import Process
+
+_HOOK_FILES = frozenset(glob.glob(glob.escape(HOOK_FOLDER) + "*.py"))
 
 
 def tf_module(name: str) -> Any:
@@ -28,13 +29,13 @@ def framework_library() -> ctypes.CDLL:
     raise OSError("this build has no libtensorflow_framework")
 
 
-def leave_hook_out_of_errors() -> None:
-    """TensorFlow's errors list the program's frames, and would count the hook's among them."""
-    with suppress(ImportError, AttributeError):
-        prefixes = tf_module("framework.error_interpolation")._FRAMEWORK_PATH_PREFIXES
-        if HOOK_FOLDER not in prefixes:
-            prefixes.append(HOOK_FOLDER)
-            tf_module("util.traceback_utils")._EXCLUDED_PATHS += (HOOK_FOLDER,)
+def hook_frames_filter() -> Any:
+    """A context in which ops do not count the hook's frames among those that defined them."""
+    stack_filter = tf_module("util.tf_stack").StackTraceFilter()
+    stack_filter.get_filtered_filenames = lambda: (
+        _HOOK_FILES | stack_filter.parent.get_filtered_filenames()
+    )
+    return stack_filter
 
 
 class DeviceList:
