@@ -57,6 +57,7 @@ def test_a_printed_list(samples):
     [
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", " "),
+        lambda text: re.sub("(.{80})(?=.)", "\\1\n", text),
         lambda text: re.sub("(?m)^ *", "> ", text).replace("_", "\\_"),
         lambda text: re.sub('"(.*)"', "\u201c\\1\u201d", text),
         lambda text: re.sub(r"(?m)^[\[,] ?name", "14/18: name", text),

@@ -47,6 +47,7 @@ def test_the_blocking_op_is_named_and_not_the_headline_node(samples):
     [
         lambda text: re.sub("(?m)^", "> ", text).replace("_", "\\_"),
         lambda text: text.replace("\n", " "),
+        lambda text: re.sub("(.{80})(?=.)", "\\1\n", text),
         lambda text: text.replace("\n", "\\n").replace("'", "\\'"),
         lambda text: "\n".join(
             textwrap.fill(line, 45, break_long_words=False) for line in text.split("\n")

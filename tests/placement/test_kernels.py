@@ -256,3 +256,10 @@ def test_dumping_tensorflow_2_includes_xlas_late_kernels(tf2, tmp_path):
     ]
 
     assert (summary["gpu_build"], summary["kernels"]) == (True, 16624)
+
+
+def test_an_attribute_that_tensorflow_2_would_ignore_is_still_incompatible(tmp_path):
+    result = run("compat", saved(tmp_path, graph(feed("x", novel=3))), "--json").json
+
+    assert (result["compatible"], result["unknown_attrs"]) == (False, ["Placeholder.novel"])
+    assert health_codes(result) == {"unknown_attrs_ignored"}

@@ -44,7 +44,7 @@ class Traits:
     exempt_ops: frozenset[str]
 
     @property
-    def has_tf1_placer(self) -> bool:
+    def is_tf1(self) -> bool:
         return self.like == "tf1.15"
 
     def priority(self, device_type: str) -> int:

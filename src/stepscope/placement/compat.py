@@ -85,7 +85,11 @@ def check_compat(model: Model, runtime: Runtime, device_types: Iterable[str] = (
         nodes=sum(len(nodes) for _, nodes in model.bodies()),
         functions=len(model.functions),
         problems=tuple(problems),
-        health=(*runtime_health(runtime, types), *model_health(model), *_unchecked(runtime)),
+        health=(
+            *runtime_health(runtime, types),
+            *model_health(model),
+            *_attr_health(runtime, problems),
+        ),
     )
 
 
@@ -103,10 +107,16 @@ def _problems(model: Model, uses: dict[_Fault, list[Use]]) -> Iterator[Problem]:
         yield Problem(*fault, served, tuple(found))
 
 
-def _unchecked(runtime: Runtime) -> Iterator[Health]:
+def _attr_health(runtime: Runtime, problems: Iterable[Problem]) -> Iterator[Health]:
     if runtime.bare:
         message = "Attributes were not checked, because a KernelList does not declare them."
         yield Health(runtime.name, "warning", "attrs_not_checked", message)
+    if not runtime.traits.is_tf1 and any(p.kind == "unknown_attr" for p in problems):
+        message = (
+            "Recent versions of TensorFlow 2 load a node with an unknown attribute and ignore "
+            "it, which changes the result unless it had its default value."
+        )
+        yield Health(runtime.name, "warning", "unknown_attrs_ignored", message)
 
 
 class _Checker:

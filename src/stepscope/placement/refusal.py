@@ -210,11 +210,15 @@ def _unassignable(layout: Layout, failure: Failure) -> _Account:
     blockers = [
         node for node in members if not any(layout.can_run_on(node, kind) for kind in types)
     ] or [node for node in members if not all(layout.can_run_on(node, kind) for kind in types)]
-    return _blocked(layout, blockers or [failure.node], requesters[0], types)
+    return _blocked(layout, blockers or [failure.node], requesters, types)
 
 
-def _blocked(layout: Layout, blockers: list[int], requester: int, types: list[str]) -> _Account:
+def _blocked(
+    layout: Layout, blockers: list[int], requesters: list[int], types: list[str]
+) -> _Account:
     obstacles = Obstacles()
+    requester = blockers[0] if blockers[0] in requesters else requesters[0]
+    names = listed(layout.graph.names[node] for node in requesters)
     reasons = (
         f"{obstacles.of(layout, node, kind).detail}."
         for node in blockers[:_EXPLAINED]
@@ -232,10 +236,9 @@ def _blocked(layout: Layout, blockers: list[int], requester: int, types: list[st
         f"{listed(map(layout.label, blockers), _EXPLAINED)} cannot run on "
         f"{listed(types, last='or')}",
         " ".join([*(text[0].upper() + text[1:] for text in dict.fromkeys(reasons)), request]),
-        f"Request the CPU for {layout.graph.names[requester]}, or use an op or type that has a "
-        f"{types[0]} kernel."
+        f"Request the CPU for {names}, or use an op or type that has a {types[0]} kernel."
         if "CPU" not in types
-        else f"Remove the request from {layout.graph.names[requester]}.",
+        else f"Remove the request from {names}.",
     )
 
 

@@ -50,7 +50,7 @@ def _leader(layout: Layout, node: int) -> int | None:
         return inputs[0][0]
     if (
         op_type in _IDENTITY_OPS
-        and not layout.setting.runtime.traits.has_tf1_placer
+        and not layout.setting.runtime.traits.is_tf1
         and not layout.requests[node]
         and len(inputs) == 1
         and len(consumers) <= 1

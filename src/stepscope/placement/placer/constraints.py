@@ -36,13 +36,13 @@ def constrain(
     for producer, consumer, bond in _binding_edges(layout):
         if producer not in returning and consumer not in returning:
             _join_across_edge(layout, producer, consumer, bond)
-    if not setting.runtime.traits.has_tf1_placer:
+    if not setting.runtime.traits.is_tf1:
         _keep_variants_on_host(layout)
     for call, function in returning.items():
         if function.signature.name not in callers and len(callers) < MAX_NESTING:
             _inspect_call(layout, call, function, callers)
     _join_colocated(layout)
-    if not setting.runtime.traits.has_tf1_placer and _XLA_TYPES & set(setting.machine.types):
+    if not setting.runtime.traits.is_tf1 and _XLA_TYPES & set(setting.machine.types):
         layout.groups.constraints = list(map(_without_xla, layout.groups.constraints))
 
 

@@ -13,6 +13,7 @@ from stepscope.readers.log.block import LogBlock
 # What forums, Markdown and notebooks do to pasted text.
 _RESPELLED = {"\\_": "_", '\\"': '"', "\\'": "'", "\\n": " ", "\\t": " ", "\\[": "[", "\\]": "]"}
 _RESPELLED |= {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
+_CONSOLE_WIDTHS = (79, 80, 99, 100, 119, 120, 132)
 _LOGGED_AS_WARNING = re.compile(r"(?:^|\W)[IW](?: |\d{4} [\d:.]+ +\d+ )\S+\.cc:\d+\]")
 
 
@@ -63,12 +64,26 @@ class Passages:
     def __iter__(self) -> Iterator[Passage]:
         if not self._kept:
             return
-        tidy = pl.col("message").str.replace_many(_RESPELLED).str.replace_all(r"\s+", " ")
-        lines = pl.concat(self._kept).with_columns(
-            message=tidy.str.strip_chars(),
-            passage=(pl.col("row").diff() > 1).fill_null(False).cum_sum(),
-        )
-        for part in lines.filter(pl.col("message") != "").partition_by("passage"):
+        passage = (pl.col("row").diff() > 1).fill_null(False).cum_sum()
+        for lines in pl.concat(self._kept).with_columns(passage=passage).partition_by("passage"):
+            part = _tidied(lines)
             messages = part["message"].to_list()
             starts = list(accumulate((len(message) + 1 for message in messages), initial=0))
             yield Passage(" ".join(messages), starts[:-1], part)
+
+
+def _tidied(lines: pl.DataFrame) -> pl.DataFrame:
+    message = pl.col("message")
+    lengths = lines["text"].str.len_chars()
+    width = max(lengths)
+    full = lengths == width
+    # A console cuts lines at its width, even inside a word. A word wrap leaves a ragged edge.
+    if width in _CONSOLE_WIDTHS and full.sum() > max(
+        lengths.is_between(width - 8, width - 1).sum(), 1
+    ):
+        whole = (~full.shift(fill_value=False)).cum_sum().alias("whole")
+        lines = lines.group_by(whole, maintain_order=True).agg(
+            pl.col("line", "text").first(), message.str.join("")
+        )
+    tidy = message.str.replace_many(_RESPELLED).str.replace_all(r"\s+", " ").str.strip_chars()
+    return lines.with_columns(tidy).filter(message != "")

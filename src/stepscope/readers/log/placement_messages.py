@@ -68,7 +68,7 @@ _HEADLINE_REACH = 4000
 _KERNEL = re.compile(r"device='\w+'(?:; (?:\w+ in \[[^\]]*\]|label='\w+'))*")
 _GROUP = re.compile(
     r"following types and (?:supported )?devices:(?: Root "
-    r"Member\(.*?possible_devices_=\[[^\]]*\]\)?)?"
+    r"Member\(.{0,1000}?possible_devices_=\[[^\]]*\]\)?)?"
 )
 _GROUP_ROW = re.compile(r" (\w+:(?: [A-Z][A-Z0-9_]*(?= |\Z))*)(?= |\Z)")
 _MEMBERS = re.compile(r"Colocation members[^:]*:")
