@@ -1,5 +1,7 @@
 """Counts and kernel times against sums made with TensorFlow's and JAX's own classes."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support.command import answer, health_codes
@@ -67,7 +69,7 @@ def test_tensorflow_profiles(corpus, expected, case):
             *(step["offset_ps"] + step["duration_ps"] for step in marked),
         ]
         assert [step["duration_ns"] * 1000 for step in time["steps"]] == [
-            b - a for a, b in zip(ends, ends[1:], strict=False)
+            b - a for a, b in pairwise(ends)
         ]
         if run["iterator_wait_ps"]:
             assert [step["input_wait_ns"] * 1000 for step in time["steps"]] == [

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stepscope import proto
 from tests.support.command import answer, health_codes, stepscope
 from tests.support.traces import CPU, MS, Node, add_record, executed, saved
 
@@ -96,25 +97,22 @@ def test_a_limit_on_parallel_iterations_is_inferred(tmp_path):
         begins = 1000 + iteration * 10 * MS
         add_record(run.step_stats, CPU, "body", "body = Work(start)", begins, 10 * MS, begins)
     path = saved(run, tmp_path / "step")
-    assert answer("time", path, "--threads", 8)["what_if"]["predicted_ns"] in (
-        None,
-        pytest.approx(100 * MS, rel=0.01),
-    )
+    assert answer("time", path, "--threads", 8)["what_if"]["predicted_ns"] == 100 * MS + 1000
     assert answer("time", path, "--speedup", "body=2")["what_if"]["predicted_ns"] == pytest.approx(
         50 * MS, rel=0.01
     )
 
 
 def test_a_poor_replay_declines(tmp_path):
-    """One thread ran the short op before the long chain, whose head was ready; no scheduler would stall so."""
-    run = executed([Node("first", MS), Node("other", MS)])
-    stats = run.step_stats
-    add_record(stats, CPU, "queued", "queued = Work(first)", 30 * MS, 30 * MS, MS)
-    add_record(stats, CPU, "a", "a = Work(other)", MS, 29 * MS, MS)
-    add_record(stats, CPU, "b", "b = Work(other)", MS + 1000, 29 * MS, MS)
-    add_record(stats, CPU, "c", "c = Work(a)", 30 * MS, 1000, 30 * MS)
-    what_if = answer("time", saved(run, tmp_path / "step"), "--speedup", "a=2")["what_if"]
-    print(what_if)
+    """The threads idled between the links of two chains with long ops ready; a replay won't."""
+    stats = proto.StepStats()
+    for chain in "ab":
+        for link in range(10):
+            label = f"{chain}{link} = Work({chain}{link - 1})"
+            add_record(stats, CPU, f"{chain}{link}", label, link * 3 * MS, 3 * MS - 200_000)
+        add_record(stats, CPU, f"long_{chain}", f"long_{chain} = Work()", 30 * MS, 30 * MS, 0)
+    add_record(stats, CPU, "fetch", "fetch = IteratorGetNext(a9)", 30 * MS, 30 * MS)
+    what_if = answer("time", saved(stats, tmp_path / "step"), "--speedup", "a*=2")["what_if"]
     assert abs(what_if["replay_error"]) > 0.15
     assert (what_if["predicted_ns"], what_if["low_ns"], what_if["high_ns"]) == (None, None, None)
     assert "off by" in what_if["declined"]

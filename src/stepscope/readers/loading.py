@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stepscope.capture.data import CaptureData
@@ -28,21 +28,15 @@ def load_run(
     """A named file must be readable. In a folder, what is not ours is passed over."""
     if not paths:
         raise UsageError("give at least one file or folder")
-    loader = _Loader(
-        request or Request(), format_named(input_type) if input_type else None, progress
-    )
-    names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())
+    as_format = format_named(input_type) if input_type else None
+    loader = _Loader(request or Request(), progress)
+    names = list(map(os.fspath, paths))
     folders = [name for name in names if os.path.isdir(name)]
     if run is not None and not folders:
         raise UsageError("--run chooses among the runs in a folder, but no folder was given")
-    parts = [loader.read_file(name) for name in names if name not in folders]
-    given = set(map(os.path.realpath, names))
-    beside = {
-        graphs for name in names if name not in folders for graphs in graphs_beside(Path(name))
-    }
-    parts += loader.read_what_is_ours(
-        sorted(path for path in beside if os.path.realpath(path) not in given), []
-    )
+    parts = [
+        part for name in names if name not in folders for part in loader.read_file(name, as_format)
+    ]
     if folders:
         parts += loader.read_newest_run(folders, run)
     return merge(parts)
@@ -51,20 +45,27 @@ def load_run(
 @dataclass(frozen=True)
 class _Loader:
     request: Request
-    as_format: Format | None
     progress: Progress | None
+    _read: set[str] = field(default_factory=set)
 
-    def read_file(self, path: PathLike) -> CaptureData:
+    def read_file(self, path: PathLike, as_format: Format | None) -> list[CaptureData]:
+        """A file and any graphs saved beside it. Nothing is read twice."""
+        if os.path.realpath(path) in self._read:
+            return []
         with open_source(path, self.progress) as source:
-            return read_source(source, self.request, self.as_format)
+            part = read_source(source, self.request, as_format)
+        self._read.add(os.path.realpath(path))
+        return [part, *self._read_what_is_ours(graphs_beside(Path(path)), [])]
 
     def read_newest_run(self, folders: Sequence[str], wanted: str | None) -> list[CaptureData]:
         runs = _named_runs(folders)
         where = ", ".join(folders)
         failures: list[InputError] = []
         for name in _matching(runs, wanted, where):
-            parts = self._read_run(runs.pop(name), failures)
-            if parts:
+            run = runs.pop(name)
+            parts = self._read_what_is_ours(run.files, failures)
+            if any(os.path.realpath(path) in self._read for path in run.files):
+                parts += self._read_what_is_ours(run.shared, failures)
                 notes = [_unreadable(failure) for failure in failures]
                 if runs and wanted is None:
                     notes.append(_other_runs(where, name, list(runs)))
@@ -73,18 +74,13 @@ class _Loader:
             raise failures[0]
         raise UnrecognisedInputError(where, "holds no trace, profile or log that stepscope reads")
 
-    def _read_run(self, run: Run, failures: list[InputError]) -> list[CaptureData]:
-        own = self.read_what_is_ours(run.files, failures)
-        return own and own + self.read_what_is_ours(run.shared, failures)
-
-    def read_what_is_ours(
+    def _read_what_is_ours(
         self, paths: Sequence[Path], failures: list[InputError]
     ) -> list[CaptureData]:
-        parts = []
+        parts: list[CaptureData] = []
         for path in paths:
             try:
-                with open_source(path, self.progress) as source:
-                    parts.append(read_source(source, self.request))
+                parts += self.read_file(path, None)
             except UnrecognisedInputError:
                 continue
             except InputError as error:

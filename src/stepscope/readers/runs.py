@@ -76,11 +76,9 @@ def _runs_of_folder(name: str, traces: dict[Path, str], shared: tuple[Path, ...]
     if len(profiles) < 2 or _are_hosts_of_one_profile(profiles):
         return [Run(name, tuple(traces), shared)]
     others = tuple(path for path in traces if path not in profiles)
-    shared = tuple(set(shared) - {graphs for path in profiles for graphs in graphs_beside(path)})
-    apart = [
-        Run((Path(name) / path.name).as_posix(), (path,), (*graphs_beside(path), *sorted(shared)))
-        for path in profiles
-    ]
+    graphs = {graphs for path in profiles for graphs in graphs_beside(path)}
+    shared = tuple(path for path in shared if path not in graphs)
+    apart = [Run((Path(name) / path.name).as_posix(), (path,), shared) for path in profiles]
     return [*apart, Run(name, others, shared)]
 
 

@@ -13,7 +13,8 @@ from stepscope.capture.intervals import NONE, Ints
 from stepscope.timing.graph.step_graph import StepGraph
 
 UNLIMITED = 1 << 30
-_RELEASED, _READY = 0, 1
+# At equal times a task joins the queue before a thread is freed, so a thread keeps its successor.
+_READY, _RELEASED = 0, 1
 
 
 class Replayer:

@@ -25,6 +25,8 @@ def read(source: Source, request: Request) -> CaptureData:
     stream, size = binary_form(source, XSpace)
     with malformed_as(source, XSpace):
         space = read_space(stream, size, request, lambda: source.report(stream.tell() / size))
+    if not space.cut_off and not any(plane.name for plane in space.planes):
+        raise MalformedInputError(source.name, "is not an XSpace: it has no plane with a name")
     stats = {
         name: value
         for plane in space.planes
