@@ -18,7 +18,10 @@ NETWORKS = ["perceptron", "lenet", "alexnet", "squeezenet", "resnet", "two_tower
 
 @pytest.fixture(scope="module")
 def judged(tf1, tmp_path_factory):
-    """The cases whose names begin a certain way. For a longer search, judge more by hand."""
+    """The cases whose names begin a certain way.
+
+    For a longer search, run judge.py with more `--rounds` and name its folder in the variable.
+    """
     if folder := os.environ.get("STEPSCOPE_TRANSFER_CASES"):
         folder = Path(folder)
     else:

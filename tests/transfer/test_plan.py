@@ -85,6 +85,17 @@ def test_a_users_table_can_limit_types(samples):
     assert len(found["clusters"]) == 3
 
 
+def test_a_misspelt_op_in_a_table_is_pointed_out(residual, tmp_path):
+    (tmp_path / "table.json").write_text('{"ops": ["Add", "sigmoid", "FLATTEN"]}')
+    remarks = {entry["code"]: entry for entry in plan(residual, tmp_path / "table.json")["health"]}
+    assert "called 'sigmoid'; did you mean Sigmoid" in remarks["unknown_table_ops"]["message"]
+
+
+def test_a_node_that_lacks_attributes_only_loses_its_sizes(tmp_path):
+    graph = save(tmp_path, placeholder("x", 1, 4, 4, 1), node("y", "MaxPool", "x"))
+    assert plan(graph, "CPU")["clusters"][0]["output_bytes"] is None
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -52,6 +52,7 @@ def _sweeps(attrs: Attrs, shape: Shape, window: Sequence[int]) -> list[_Sweep]:
     """One for each axis of an NHWC shape."""
     strides, dilations = _four(attrs, "strides"), _four(attrs, "dilations")
     explicit = attrs.get("explicit_paddings", ())
+    require("padding" in attrs, "it has no padding")
     if attrs["padding"] == "EXPLICIT":
         require(len(explicit) == 8, "the amounts of its EXPLICIT padding are missing")
         require(min(explicit) >= 0, "its explicit_paddings are not all 0 or more")
@@ -129,7 +130,7 @@ def pooled_shape(attrs: Attrs, x: Tensor, over_channels: bool = False) -> Shape:
 
 def _pool(attrs: Attrs, x: Array, combine: Callable[..., Any], neutral: float) -> Array:
     """Sums and maxima are separable, so each axis is pooled in turn."""
-    for axis, sweep in enumerate(_sweeps(attrs, x.shape, attrs["ksize"])):
+    for axis, sweep in enumerate(_sweeps(attrs, x.shape, _four(attrs, "ksize"))):
         if sweep.window == sweep.stride == 1:
             continue
         source = x.swapaxes(0, axis)

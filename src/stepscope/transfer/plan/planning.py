@@ -6,7 +6,7 @@ from dataclasses import replace
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
 from stepscope.graph.model import Model
-from stepscope.placement.wording import listed
+from stepscope.placement.wording import did_you_mean, listed
 from stepscope.transfer.plan.bodies import Body, Site, bodies_of, narrowed_to
 from stepscope.transfer.plan.boundaries import crossings, entering, leaving, total_bytes
 from stepscope.transfer.plan.partition import Group, Partitioner
@@ -187,6 +187,16 @@ def _caveats(model: Model, target: Target, plan: Plan, times: Measured | None) -
     if target.name.startswith(("GPU", "XLA_GPU")) and target.runtime.gpu_build is False:
         message = f"{target.runtime.name} was built without GPU support, so lacks most GPU kernels."
         yield Health(model.source, "warning", "not_a_gpu_build", message)
+    used = {node.op for _, nodes in model.bodies() for node in nodes} if target.named_ops else set()
+    if strange := sorted(op for op in {*target.named_ops} - used if not target.runtime.knows(op)):
+        yield Health(
+            target.name,
+            "warning",
+            "unknown_table_ops",
+            f"Neither the model nor {target.runtime.name} has an op called "
+            f"{listed(map(repr, strange), last='or')}"
+            + (did_you_mean(strange[0], target.runtime.op_defs) or "."),
+        )
     ends = [end for cluster in plan.clusters for end in (*cluster.inputs, *cluster.outputs)]
     if unknown := sum(end.shape is None for end in ends):
         yield Health(

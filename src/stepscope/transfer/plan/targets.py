@@ -39,6 +39,11 @@ class Target:
     def compiles(self) -> bool:
         return False
 
+    @property
+    def named_ops(self) -> Collection[str]:
+        """The op types that the user wrote."""
+        return self.supposed
+
     def refusal(self, run: DryRun, at: int) -> Refusal | None:
         """Judges the node itself, and not the functions that it calls."""
         raise NotImplementedError
@@ -68,6 +73,10 @@ class Device(Target):
 @dataclass(frozen=True)
 class Table(Target):
     entries: Mapping[str, TableEntry]
+
+    @property
+    def named_ops(self) -> Collection[str]:
+        return {*self.supposed, *self.entries} - hexagon.OP_IDS.keys()
 
     def refusal(self, run: DryRun, at: int) -> Refusal | None:
         op_type = run.graph.op_types[at]
