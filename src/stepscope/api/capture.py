@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from stepscope.api.querying import run_query
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health, worst_first
 from stepscope.capture.result import Result
+from stepscope.capture.sql_results import SqlResult
+from stepscope.findings.devices_report import DevicesReport, report_on_devices
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.report import Report, report_on
 from stepscope.memory.analysis import analyse_memory
 from stepscope.memory.result import MemoryResult
-from stepscope.placement.devices import DevicesResult, analyse_devices
 from stepscope.readers.loading import load_run
 from stepscope.readers.source import PathLike
 from stepscope.timing.analysis import Question, analyse_time
@@ -63,9 +65,13 @@ class Capture:
         """Peaks, leaks and out-of-memory failures, as `stepscope memory` tells them."""
         return self._with_health(self._evidence.of(analyse_memory))
 
-    def devices(self) -> DevicesResult:
+    def devices(self) -> DevicesReport:
         """The devices and their links, as `stepscope devices` tells them."""
-        return self._with_health(self._evidence.of(analyse_devices))
+        return report_on_devices(self._evidence)
+
+    def sql(self, query: str) -> SqlResult:
+        """Query the capture's tables, as `stepscope sql` does. Raises UsageError."""
+        return run_query(self._data, query)
 
     def _with_health(self, result: R) -> R:
         return replace(result, health=worst_first((*self._data.health, *result.health)))
