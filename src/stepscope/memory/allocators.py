@@ -1,6 +1,6 @@
 """What one recording says of one allocator: its peak, what was live then, its steps and leaks."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stepscope.capture.health import Health
 from stepscope.memory.leaks import FEWEST_STEPS, find_leaks, leaks_of_traces
 from stepscope.memory.replay import Replay, replay
-from stepscope.memory.result import Allocator, Buffer, Group, Moment, Step, parse_shape
+from stepscope.memory.result import Allocator, Buffer, Group, Moment, Step, records
 from stepscope.memory.steps import step_starts
 
 _OUTLINE_POINTS = 60
@@ -70,7 +70,7 @@ def _with_steps(allocator: Allocator, played: Replay) -> Allocator:
     else:
         checked = len(starts) >= FEWEST_STEPS
         leaks = find_leaks(played.buffers, starts, totals) if checked else []
-    peaks = np.maximum.reduceat(levels, starts) if len(starts) else []
+    peaks = np.maximum.reduceat(levels, starts) if len(starts) else starts
     steps = (
         Step(start_bytes=int(start), peak_bytes=int(peak), event=int(event))
         for start, peak, event in zip(before, peaks, starts, strict=True)
@@ -138,15 +138,12 @@ def _with_peak(allocator: Allocator, played: Replay, seen: int) -> Allocator:
 
 def with_live_buffers(allocator: Allocator, live: pl.DataFrame, peak: int) -> Allocator:
     """`live` is in the order of the answer, with the columns of `Buffer`."""
-    described = live.select(list(Buffer.__dataclass_fields__)).iter_rows(named=True)
     op = pl.col("op").cast(pl.String)
     return replace(
         allocator,
         peak_bytes=peak,
         unattributed_bytes=max(peak - int(live["chunk_bytes"].sum()), 0),
-        live_at_peak=tuple(
-            Buffer(**row | {"shape": parse_shape(row["shape"])}) for row in described
-        ),
+        live_at_peak=records(Buffer, live.select(field.name for field in fields(Buffer))),
         by_op=_groups(live, op),
         by_scope=_groups(live, _scopes(live)),
     )
@@ -158,7 +155,7 @@ def _scopes(live: pl.DataFrame) -> pl.Expr:
     scope = op.str.extract(r"^([^/]+)/")
     for depth in range(2, 5):
         sizes = live.group_by(scope).agg(pl.col("chunk_bytes").sum()).drop_nulls()["chunk_bytes"]
-        if (sizes > 0.1 * sizes.sum()).sum() > 2:
+        if (10 * sizes > sizes.sum()).sum() > 2:
             break
         scope = pl.coalesce(op.str.extract(rf"^((?:[^/]+/){{{depth - 1}}}[^/]+)/"), scope)
     return scope
@@ -173,6 +170,4 @@ def _groups(live: pl.DataFrame, name: pl.Expr) -> tuple[Group, ...]:
         .agg(shared("shape"), shared("dtype"), pl.col("chunk_bytes").sum(), count=pl.len())
         .sort("chunk_bytes", "name", descending=[True, False])
     )
-    return tuple(
-        Group(**row | {"shape": parse_shape(row["shape"])}) for row in groups.iter_rows(named=True)
-    )
+    return records(Group, groups)

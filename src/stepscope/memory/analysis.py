@@ -103,6 +103,9 @@ def _corrected(widest: Analysed, other: Analysed) -> Analysed:
     excess = (rival.peak_bytes or 0) - (allocator.peak_bytes or 0)
     if excess <= 0:
         return replace(allocator, limit_bytes=limit), widest[1]
+    if allocator.scope != "run":
+        highest = max(allocator.lifetime_peak_bytes or 0, rival.peak_bytes or 0)
+        return replace(allocator, limit_bytes=limit, lifetime_peak_bytes=highest), widest[1]
     message = (
         f"{allocator.name}: the peak is from {rival.source}. What was live is from "
         f"{allocator.source}, which does not account for all of it."
@@ -124,6 +127,6 @@ def _warnings(warnings: pl.DataFrame) -> tuple[MemoryWarning, ...]:
         allocators=pl.col("allocator").drop_nulls().unique().sort(),
     )
     return tuple(
-        MemoryWarning(**row | {"allocators": tuple(row["allocators"])})
-        for row in kinds.iter_rows(named=True)
+        MemoryWarning(kind=kind, count=count, largest_bytes=largest, allocators=tuple(names))
+        for kind, count, largest, names in kinds.iter_rows()
     )

@@ -8,7 +8,7 @@ import polars as pl
 from stepscope.capture.data import CaptureData
 from stepscope.capture.table import Text
 from stepscope.capture.tables.memory import OOM_CHUNKS, OOM_HOLDERS, OOMS
-from stepscope.memory.result import Allocator, Holder, Oom, Verdict, parse_shape
+from stepscope.memory.result import Allocator, Holder, Oom, Verdict, parse_shape, records
 
 _KEY = ["source", "oom"]
 _NAMES = ("op", "shape", "dtype")
@@ -114,7 +114,4 @@ def _holders(chunks: pl.DataFrame, listed: pl.DataFrame | None) -> tuple[Holder,
         .drop("each")
         .sort("bytes", descending=True, maintain_order=True)
     )
-    return tuple(
-        Holder(**row | {"shape": parse_shape(row["shape"])})
-        for row in holders.iter_rows(named=True)
-    )
+    return records(Holder, holders)

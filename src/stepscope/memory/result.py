@@ -1,7 +1,8 @@
 """The answer of `stepscope memory`. docs/memory.md describes each key."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -11,11 +12,20 @@ PeakQuality: TypeAlias = Literal["exact", "lower_bound"]
 Scope: TypeAlias = Literal["run", "window", "step", "moment"]
 Verdict: TypeAlias = Literal["too_large", "exhausted", "pool_could_not_grow", "fragmented"]
 Shape: TypeAlias = tuple[int, ...]
+T = TypeVar("T")
 
 
 def parse_shape(text: str | None) -> Shape | None:
     """A table's `[32,128]` as numbers."""
     return None if text is None else tuple(int(size) for size in text[1:-1].split(",") if size)
+
+
+def records(kind: Callable[..., T], rows: pl.DataFrame) -> tuple[T, ...]:
+    """Rows as one of the classes below, whose fields the columns are."""
+    fields = rows.to_dicts()
+    for row in fields:
+        row["shape"] = parse_shape(row["shape"])
+    return tuple(kind(**row) for row in fields)
 
 
 @dataclass(frozen=True, kw_only=True)

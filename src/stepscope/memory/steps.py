@@ -98,7 +98,7 @@ def _starts_by_rhythm(made: pl.LazyFrame) -> NDArray[np.int64]:
         .with_columns(usual=pl.len().over("count"))
         .sort("usual", "count", "first", descending=[True, False, False])
     )
-    return anchor["allocated"][0].to_numpy().astype(np.int64)
+    return np.array(anchor["allocated"][0], np.int64)
 
 
 def _rounds(counts: NDArray[np.int64]) -> int:

@@ -96,7 +96,7 @@ def _count(own: pl.LazyFrame) -> dict[str, int]:
         .join_asof(kernels.lazy(), on="position", check_sortedness=False)
         .collect()
     )
-    first_id = kernels["newest"].drop_nulls().first() or 0
+    first_id: int = kernels.select(pl.col("newest").min()).item() or 0
     counted = own.select(
         highest=buffer.max(),
         in_steps=(by_kernel & step.is_not_null()).sum(),

@@ -90,7 +90,7 @@ def _show_allocator(screen: Screen, allocator: Allocator, title: str, limit: int
         _chart(screen, "step peaks", peaks, f"{span} in {len(peaks):,} steps{inferred}")
     if (allocator.lifetime_peak_bytes or 0) > (allocator.peak_bytes or 0):
         earlier = format_bytes(allocator.lifetime_peak_bytes)
-        screen.paragraph(f"Before the profile began, the allocator had reached {earlier}.")
+        screen.paragraph(f"Outside this recording, the allocator reached {earlier}.")
     if allocator.leaks:
         _show_leaks(screen, allocator, limit)
     _show_groups(screen, "live at the peak, by op", allocator.by_op, allocator, limit)
