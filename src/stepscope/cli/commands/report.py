@@ -1,5 +1,7 @@
 """`stepscope report`."""
 
+from typing import Annotated
+
 import typer
 
 from stepscope.cli.options import AsJson, InputType, Paths, Run
@@ -10,7 +12,19 @@ def register(app: typer.Typer) -> None:
 
 
 def report(
-    paths: Paths, run: Run = None, input_type: InputType = None, as_json: AsJson = False
+    paths: Paths,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE.html",
+            help="Also write the report as one page, with a timeline and memory charts.",
+        ),
+    ] = None,
+    run: Run = None,
+    input_type: InputType = None,
+    as_json: AsJson = False,
 ) -> None:
     """What is wrong with this run, and what do I do?"""
     from stepscope.cli.answering import answer, read_capture
@@ -19,5 +33,11 @@ def report(
     from stepscope.readers.request import Request
     from stepscope.views.terminal.report import show_report
 
-    capture = read_capture(paths, run, input_type, Request(shapes=False))
-    answer(report_on(Evidence(capture)), as_json, show_report)
+    capture = read_capture(paths, run, input_type, Request(shapes=output is not None))
+    result = report_on(Evidence(capture))
+    if output is not None:
+        from stepscope.atomic import write_atomically
+        from stepscope.views.html.report import report_page
+
+        write_atomically(output, report_page(result).encode(errors="replace"))
+    answer(result, as_json, show_report)
