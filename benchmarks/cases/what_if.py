@@ -17,9 +17,8 @@ def run(bench: Bench) -> None:
             outcomes = [_outcome(case) for case in Path(folder).iterdir()]
         answered = [outcome for outcome in outcomes if outcome]
         errors, naive_errors, in_range = zip(*answered, strict=True)
-        print(
-            f"  {kind}: {len(answered)} of {len(outcomes)} predicted, {sum(in_range)} re-runs within the range"
-        )
+        predicted = f"{len(answered)} of {len(outcomes)} predicted"
+        print(f"  {kind}: {predicted}, {sum(in_range)} re-runs within the range")
         print(f"    {'replay':<26}{_summary(errors)}")
         print(f"    {'subtracting the saving':<26}{_summary(naive_errors)}")
 

@@ -103,6 +103,17 @@ def test_a_limit_on_parallel_iterations_is_inferred(tmp_path):
     )
 
 
+def test_a_long_wait_for_a_thread_is_not_taken_for_a_dependency(tmp_path):
+    """One thread pauses briefly between ten short ops, and only then runs the long one."""
+    stats = proto.StepStats()
+    for turn in range(10):
+        add_record(stats, CPU, f"short{turn}", f"short{turn} = Work()", turn * MS, MS - 20_000)
+    add_record(stats, CPU, "long", "long = Work()", 10 * MS, 20 * MS)
+    time = answer("time", saved(stats, tmp_path / "step"))
+    assert [entry["name"] for entry in time["critical_path"]] == ["long"]
+    assert time["breakdown"]["thread_wait_ns"] == pytest.approx(10 * MS, rel=0.03)
+
+
 def test_a_poor_replay_declines(tmp_path):
     """The threads idled between the links of two chains with long ops ready; a replay won't."""
     stats = proto.StepStats()

@@ -30,7 +30,7 @@ def load_run(
         raise UsageError("give at least one file or folder")
     as_format = format_named(input_type) if input_type else None
     loader = _Loader(request or Request(), progress)
-    names = list(map(os.fspath, paths))
+    names = [os.fspath(path) for path in paths]
     folders = [name for name in names if os.path.isdir(name)]
     if run is not None and not folders:
         raise UsageError("--run chooses among the runs in a folder, but no folder was given")

@@ -7,7 +7,7 @@ import polars as pl
 
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
-from stepscope.capture.tables.timing import OPS, STEPS, TRACED_DEVICES
+from stepscope.capture.tables.timing import EDGES, OPS, STEPS, TRACED_DEVICES
 from stepscope.errors import UsageError
 from stepscope.timing.critical_path import CriticalPath, critical_path
 from stepscope.timing.devices import device_times
@@ -70,9 +70,7 @@ def analyse_time(capture: CaptureData, question: Question | None = None) -> Time
     predictor, prediction = Predictor(graph), None
     if question.speedups or question.threads is not None:
         noise = (summary.spread_ns or 0) / max(summary.median_ns, 1)
-        prediction = what_if(
-            predictor, question.speedups, question.threads, noise, path.breakdown.inferred_share
-        )
+        prediction = what_if(predictor, question.speedups, question.threads, noise, path)
     return TimeResult(
         steps=tuple(steps),
         summary=summary,
@@ -135,10 +133,15 @@ def _health(capture: CaptureData, path: CriticalPath) -> list[Health]:
     share = path.breakdown.inferred_share
     if share < _NOTABLY_INFERRED:
         return []
+    reason = (
+        "The graphs do not state those of eager ops, XLA ops or a loop's iterations."
+        if EDGES in capture
+        else "`stepscope record` saves the graphs of tf.functions, which state them; eager and "
+        "XLA ops have none."
+    )
     message = (
         f"For {format_share(share)} of the step the critical path follows dependencies inferred "
-        "from the order of events. `stepscope record` saves the graphs of tf.functions, which "
-        "state them; eager and XLA ops have none."
+        f"from the order of events. {reason}"
     )
     return [
         Health(

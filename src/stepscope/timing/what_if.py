@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from math import inf
 
 from stepscope.errors import UsageError
+from stepscope.timing.critical_path import CriticalPath
 from stepscope.timing.globs import matching
 from stepscope.timing.graph.step_graph import StepGraph
 from stepscope.timing.prediction import Predictor
@@ -20,15 +21,15 @@ def what_if(
     speedups: Mapping[str, float],
     threads: int | None,
     noise: float,
-    inferred_share: float,
+    path: CriticalPath,
 ) -> WhatIf:
     """`noise` is the steps' spread as a share of their median."""
-    graph = predictor.graph
+    graph, inferred_share = predictor.graph, path.breakdown.inferred_share
     factors = _factors_by_name(graph, speedups)
     if threads is not None and threads < 1:
         raise UsageError("the number of threads must be at least 1")
     seen = max(graph.pools.sizes, default=None)
-    declined = _reason_to_decline(predictor, threads, inferred_share)
+    declined = _reason_to_decline(predictor, threads, path)
     predicted = low = high = None
     caveats = []
     if not declined:
@@ -57,9 +58,7 @@ def what_if(
     )
 
 
-def _reason_to_decline(
-    predictor: Predictor, threads: int | None, inferred_share: float
-) -> str | None:
+def _reason_to_decline(predictor: Predictor, threads: int | None, path: CriticalPath) -> str | None:
     if not predictor.is_reliable:
         return (
             f"Replaying the unchanged step is off by {format_share(abs(predictor.error))}, so "
@@ -67,7 +66,8 @@ def _reason_to_decline(
         )
     if threads and not predictor.graph.pools.sizes:
         return "No op of this step ran on the executor's threads, so their number does not matter."
-    if threads and inferred_share > 0.5:
+    graphless = path.tasks.filter("inferred", in_graph=False, kind="compute", is_input=False)
+    if threads and graphless["on_path_ns"].sum() > predictor.graph.duration_ns / 2:
         return "Without the executed graph, the trace does not tell which ops could run at once."
     return None
 

@@ -28,9 +28,8 @@ def step_graph(capture: CaptureData, step: int) -> StepGraph:
     )
     is_known |= pl.col("name").is_in(capture[EDGES]["consumer"].implode())
     edges = recorded_edges(tasks, capture[EDGES], capture[NODES])
-    edges = with_inferred_edges(
-        tasks, edges, tasks.select(is_known.fill_null(False)).to_series().to_numpy(), pools
-    )
+    tasks = tasks.with_columns(in_graph=is_known.fill_null(False))
+    edges = with_inferred_edges(tasks, edges, pools)
 
     pools = pools.with_handovers(
         edges.last_arrivals(tasks["start"].to_numpy(), tasks["end"].to_numpy())

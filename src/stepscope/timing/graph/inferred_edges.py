@@ -10,9 +10,9 @@ from stepscope.timing.graph.step_graph import Edges
 _UNEXPLAINED_NS = 50_000
 
 
-def with_inferred_edges(tasks: pl.DataFrame, edges: Edges, known: Mask, pools: Pools) -> Edges:
-    """`known` marks the tasks whose nodes have their inputs on record."""
+def with_inferred_edges(tasks: pl.DataFrame, edges: Edges, pools: Pools) -> Edges:
     order = _Order(tasks)
+    known = tasks["in_graph"].to_numpy()
     is_mark = (tasks["part"] == "mark").to_numpy()
     on_host = ~tasks["on_device"].to_numpy()
     edges += _around_unknown(order, np.flatnonzero(on_host & ~is_mark & ~known), on_host)
@@ -71,7 +71,9 @@ def _hidden(tasks: pl.DataFrame, order: _Order, edges: Edges, pools: Pools) -> E
     scheduled = (tasks["ready"].is_not_null() & ~tasks["on_device"]).to_numpy()
     ready = np.where(scheduled, tasks["ready"].fill_null(0).to_numpy(), order.starts)
     unexplained = ready - there - np.where(scheduled, 0, pools.time_full(there, ready))
-    waiting = np.flatnonzero((unexplained > _UNEXPLAINED_NS) & (tasks["part"] != "mark").to_numpy())
+    # Threads pause between ops, so a long wait for one always leaves a little unexplained.
+    notable = unexplained > np.maximum(_UNEXPLAINED_NS, (ready - there) // 2)
+    waiting = np.flatnonzero(notable & (tasks["part"] != "mark").to_numpy())
     if not len(waiting):
         return Edges.between(waiting, waiting)
     causes = order.last_finished(np.arange(len(tasks)), waiting, ready[waiting])

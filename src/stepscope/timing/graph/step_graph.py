@@ -46,6 +46,7 @@ class Edges:
 class StepGraph:
     """`tasks` has the columns of `step_tasks`, in start order, with times from the step's start.
 
+    Its `in_graph` marks the tasks whose nodes have their inputs on record.
     The first task marks the step's start and the last its end; every task lies on a path
     between them. `pipeline` holds the input pipeline's ops that ran meanwhile.
     """
@@ -77,7 +78,7 @@ class StepGraph:
     @cached_property
     def setups(self) -> Ints:
         """How long each task held its thread before it started, once its inputs were there."""
-        return self.starts - self.pools.claimed.clip(self.inputs_there)
+        return self.starts - np.maximum(self.pools.claimed, self.inputs_there)
 
     @cached_property
     def thread_waits(self) -> Ints:
