@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.bench import WORKLOADS, Bench
+from benchmarks.bench import PEERS, WORKLOADS, Bench
 
 MEGABYTES = 150
 LOGGING = {
@@ -22,5 +22,5 @@ def run(bench: Bench) -> None:
             subprocess.run(command, stderr=log, env=os.environ | LOGGING, check=True)
 
     log = bench.input("memory.log", train)
-    peer = [sys.executable, WORKLOADS / "memory_log_text_format.py", log]
+    peer = [sys.executable, PEERS / "text_format_lines.py", log]
     bench.compare(["memory", log], "text_format on each line", peer)

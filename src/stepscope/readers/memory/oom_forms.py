@@ -5,17 +5,21 @@ space in a form stands for any white space or none.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from typing import TypeAlias
 
 from stepscope.readers.memory.oom_report import SIZE
+
+Found: TypeAlias = re.Match[str]
 
 _N = r"\d{1,19}"
 _EITHER = rf"(?:{SIZE}|{_N})"
 _NAME = r"[\w./>:-]*\w"
 _ALLOCATOR = r"[\w.-]*\w"
 
-_FORMS = {
-    # The allocator's own report, in the order in which it is written. Chunks are the commonest.
+# In the order in which they are written, except that chunks are the commonest.
+DUMP_FORMS = {
     "chunk": rf"(?P<state>InUse|Chunk|Free) at (?:0x)?(?P<address>[0-9a-fA-F]{{1,16}}) "
     rf"(?:next \d+ )?of size (?P<size>{_N})(?: by op (?P<op>{_NAME}))?(?: next \d+)?",
     "header": rf"Allocator \((?P<allocator>[^()\s]*)\) ran out of memory trying to allocate "
@@ -40,7 +44,8 @@ _FORMS = {
     "largest_free": rf"LargestFreeBlock: (?P<size>{_EITHER})",
     "map": r"[*_x]{60,}",
     "trailer": rf"Ran out of memory trying to allocate (?P<size>{SIZE})",
-    # Errors.
+}
+ERROR_FORMS = {
     "tensor": r"OOM when allocating tensor (?:with|of) shape "
     r"(?P<shape>\[[\d,\s]*\]|(?:dim \{ size: \d+ \} )*)"
     rf"(?: and type (?P<dtype>[a-z0-9_]+?)(?= on /|\b)"
@@ -70,7 +75,8 @@ _FORMS = {
     "buffer_label": r"XLA [Ll]abel: %?(?P<op>[\w.-]+)",
     "buffer_shape": r"(?:(?P<parameter>Entry Parameter Subshape)|Shape): "
     r"(?P<dtype>[a-z]\w*)(?P<shape>\[[\d,]*\])",
-    # Not failures.
+}
+WARNING_FORMS = {
     "garbage_collection": r"Garbage collection: deallocate free memory regions",
     "driver_refusal": rf"[Ff]ailed to allocate {SIZE} \((?P<size>{_N}) bytes\) from device",
     "host_refusal": rf"(?:failed to alloc (?=\d+ bytes on host)|pinned host memory of size: )"
@@ -78,15 +84,23 @@ _FORMS = {
     "rematerialization": rf"Can't reduce memory use below [^;]{{0,80}}; only reduced to "
     rf"(?P<rounded>{SIZE})(?: \((?P<size>{_N}) bytes\))?",
 }
+_FORMS = DUMP_FORMS | ERROR_FORMS | WARNING_FORMS
+
+
+def forms_in(text: str) -> Iterator[tuple[str, Found]]:
+    for found in _any_form().finditer(text):
+        name = str(found.lastgroup)
+        if with_groups := _form(name).match(text, found.start()):
+            yield name, with_groups
 
 
 @cache
-def form(name: str) -> re.Pattern[str]:
+def _form(name: str) -> re.Pattern[str]:
     return re.compile(_FORMS[name].replace(" ", r"\s*"))
 
 
 @cache
-def any_form() -> re.Pattern[str]:
+def _any_form() -> re.Pattern[str]:
     """Finds the next form, whose name is the match's `lastgroup`."""
     bare = {name: re.sub(r"\(\?P<\w+>", "(?:", text) for name, text in _FORMS.items()}
     alternatives = "|".join(f"(?P<{name}>{text})" for name, text in bare.items())

@@ -76,6 +76,11 @@ class Report:
     def note_text(self, name: str, text: str) -> None:
         self.note(name, *parse_size(text))
 
+    def note_texts(self, **sizes: str | None) -> None:
+        for name, text in sizes.items():
+            if text:
+                self.note_text(name, text)
+
     def value(self, name: str) -> int | None:
         return self.figures[name].value if name in self.figures else None
 

@@ -7,7 +7,7 @@ from stepscope.capture.tables.memory import MEMORY_WARNINGS
 from stepscope.readers.log.block import LogBlock
 from stepscope.readers.memory.oom_forms import DETAILS, SIGNS
 from stepscope.readers.memory.oom_joining import join_reports
-from stepscope.readers.memory.oom_parsing import Parser
+from stepscope.readers.memory.oom_parsing import parse_messages
 from stepscope.readers.memory.oom_tables import tables_of
 from stepscope.readers.memory.pasting import unwrapped, without_markdown_escapes
 from stepscope.readers.prefixes import without_prefixes
@@ -40,8 +40,7 @@ class Scanner:
         if not self._lines:
             return CaptureData()
         lines = pl.concat(self._lines)
-        parser = Parser()
-        parser.parse(lines["line"].to_list(), lines["text"].to_list())
-        warnings = [{"source": self._source, **warning} for warning in parser.warnings]
-        failures = tables_of(join_reports(parser.reports), self._source)
+        told = parse_messages(lines["line"].to_list(), lines["text"].to_list())
+        warnings = [{"source": self._source, **warning} for warning in told.warnings]
+        failures = tables_of(join_reports(told.reports), self._source)
         return failures.with_tables({MEMORY_WARNINGS: MEMORY_WARNINGS.of_rows(warnings)})

@@ -1,4 +1,4 @@
-"""`memory_log_text_format.py LOG`: the usual way to read a memory log, without the analysis.
+"""`text_format_lines.py LOG`: the usual way to read a memory log, without the analysis.
 
 It takes stepscope's message classes, so that importing TensorFlow does not count against it.
 """
