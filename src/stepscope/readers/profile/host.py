@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from stepscope.capture.intervals import NONE, covered_by_children, enclosing
+from stepscope.capture.intervals import NONE, Coverage, covered_by_children, enclosing
 from stepscope.capture.table import Text, matches
 from stepscope.capture.tables.timing import OpKind
 from stepscope.readers.executions import text
@@ -30,10 +30,12 @@ def host_ops(plane: Plane) -> pl.DataFrame:
         module="hlo_module",
         run="run_id",
     )
+    asynchronous = _asynchronous_ops(plane)
     on_threads = pl.concat(
-        [graph_ops, _until_done(compiled, plane), _eager_ops(plane)], how="diagonal"
+        [_outside(graph_ops, asynchronous), _until_done(compiled, plane), _eager_ops(plane)],
+        how="diagonal",
     )
-    ops = pl.concat([_nested(on_threads), _asynchronous_ops(plane)], how="diagonal")
+    ops = pl.concat([_nested(on_threads), asynchronous], how="diagonal")
     return ops.with_columns(
         device=text(HOST_DEVICE),
         kind=pl.lit("compute", OpKind),
@@ -142,6 +144,16 @@ def _asynchronous_ops(plane: Plane) -> pl.DataFrame:
             "line", "start_ns", "name", op_type="kernel_type", duration_ns=length, self_ns=length
         )
     )
+
+
+def _outside(ops: pl.DataFrame, asynchronous: pl.DataFrame) -> pl.DataFrame:
+    """A collective has an event on the thread that does its work too, which would count twice."""
+    namesake = pl.col("name").is_in(asynchronous["name"].unique().implode())
+    if asynchronous.is_empty() or not ops.select(namesake.any()).item():
+        return ops
+    begun = Coverage.of_rows(asynchronous)
+    starts = ops["start_ns"].to_numpy()
+    return ops.filter(~(namesake & pl.Series(begun.within(starts, starts + 1) > 0)))
 
 
 def _in_dataset_function(ops: pl.DataFrame, plane: Plane) -> pl.Series:
