@@ -13,12 +13,15 @@ from stepscope.version import __version__
 if TYPE_CHECKING:
     from stepscope import proto
     from stepscope.api.capture import Capture, load
+    from stepscope.api.comparing import check, diff
     from stepscope.api.placement import Runtime, place
     from stepscope.api.recording import record
 else:
     _MODULES = {
         "Capture": "api.capture",
         "load": "api.capture",
+        "check": "api.comparing",
+        "diff": "api.comparing",
         "Runtime": "api.placement",
         "place": "api.placement",
         "record": "api.recording",
@@ -43,6 +46,8 @@ __all__ = [
     "StepscopeError",
     "UsageError",
     "__version__",
+    "check",
+    "diff",
     "load",
     "place",
     "proto",

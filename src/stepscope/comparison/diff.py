@@ -10,7 +10,7 @@ from stepscope.capture.result import INTERNAL, Result
 from stepscope.capture.tables.run import SOURCES
 from stepscope.comparison.noise import DEFAULT_TOLERANCE, Timings, Verdict, judge
 from stepscope.comparison.op_times import OpChange, changed_times, least_change_ns, medians
-from stepscope.comparison.peaks import PeakChange, peak_changes
+from stepscope.comparison.peaks import PeakChange, deaths, peak_changes
 from stepscope.comparison.samples import LeftOut, Part, Samples
 from stepscope.comparison.step_change import caveats, step_change
 from stepscope.comparison.structure import Alteration, added_and_removed, alterations
@@ -102,7 +102,7 @@ def diff_runs(
         # Traced steps give an op's outputs, and a profile its inputs.
         changed_shapes=alterations(old, new, "shapes") if old.is_profile == new.is_profile else (),
         memory=peak_changes(*memory),
-        health=worst_first((*health, *caveats(old, new, step))),
+        health=worst_first((*health, *deaths(*memory), *caveats(old, new, step))),
     )
 
 

@@ -8,9 +8,11 @@ because a busy machine only ever adds time.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import expm1, log1p, sqrt
+from math import expm1, inf, log1p, sqrt
 from statistics import NormalDist, median, median_low
 from typing import Literal, TypeAlias
+
+from stepscope.errors import UsageError
 
 Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive"]
 
@@ -41,6 +43,12 @@ class Timings:
 
     measured: Sequence[float]
     calm: Sequence[float] | None = None
+
+
+def checked_tolerance(fraction: float) -> float:
+    if not 0 <= fraction < inf:
+        raise UsageError(f"the tolerance is a fraction such as 0.05, not {fraction!r}")
+    return fraction
 
 
 def judge(before: Timings, after: Timings, tolerance: float, tests: int = 1) -> Judgement:

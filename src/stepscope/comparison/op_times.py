@@ -74,7 +74,7 @@ def medians(samples: Samples, key: Key) -> pl.DataFrame:
 
 def least_change_ns(*step_ns: int | None) -> float:
     """The change below which an op makes no difference to steps of these lengths."""
-    return max(_LEAST_SHARE * min(ns or 0 for ns in step_ns), _LEAST_NS)
+    return max(_LEAST_SHARE * max(ns or 0 for ns in step_ns), _LEAST_NS)
 
 
 def changed_times(
@@ -101,9 +101,7 @@ def changed_times(
             continue
         # Against this much, the odd step without the op is no wild outlier.
         padded = [Timings([ns + least / 10 for ns in side]) for side in times]
-        verdict = judge(
-            *padded, tolerance=OP_TOLERANCE_RATIO * tolerance, tests=len(tested)
-        ).verdict
+        verdict = judge(padded[0], padded[1], OP_TOLERANCE_RATIO * tolerance, len(tested)).verdict
         if verdict in ("slower", "faster"):
             yield OpChange(
                 name=op["name"],

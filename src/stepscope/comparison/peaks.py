@@ -1,10 +1,12 @@
 """How each allocator's peak and leaks differ between two runs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from statistics import quantiles
 from typing import Literal, TypeAlias
 
-from stepscope.memory.result import Allocator, MemoryResult, PeakQuality
+from stepscope.capture.health import Health
+from stepscope.memory.result import Allocator, MemoryResult, Oom, PeakQuality
 
 PeakVerdict: TypeAlias = Literal["larger", "smaller", "unchanged", "inconclusive"]
 
@@ -31,7 +33,29 @@ class PeakChange:
 def peak_changes(before: MemoryResult, after: MemoryResult) -> tuple[PeakChange, ...]:
     old, new = _by_name(before), _by_name(after)
     changes = [_change(name, old.get(name), new.get(name)) for name in old | new]
+    # A run that died had not reached its peak, so it only seems to need less.
+    doubtful = {"larger": bool(died(before)), "smaller": bool(died(after))}
+    doubtful["unchanged"] = any(doubtful.values())
+    changes = [
+        replace(change, change="inconclusive") if doubtful.get(change.change) else change
+        for change in changes
+    ]
     return tuple(sorted(changes, key=lambda change: -abs(change.delta_bytes or 0)))
+
+
+def died(memory: MemoryResult) -> Oom | None:
+    """The failed request that raised an error, if one did."""
+    return next((oom for oom in memory.ooms if oom.raised), None)
+
+
+def deaths(before: MemoryResult, after: MemoryResult) -> Iterator[Health]:
+    for side, oom in (("before", died(before)), ("after", died(after))):
+        if oom:
+            message = (
+                f"The run {side} ran out of memory, so it needs more than its peak. "
+                "`stepscope memory` says why."
+            )
+            yield Health(oom.source, "warning", "out_of_memory", message)
 
 
 def _by_name(memory: MemoryResult) -> dict[str, Allocator]:

@@ -40,6 +40,11 @@ class Samples:
         )
 
     @cached_property
+    def is_undivided(self) -> bool:
+        """True where the only step is the whole profile, in which no steps could be found."""
+        return self.is_profile and len(self.steps) == 1 and self.steps[0].inferred
+
+    @cached_property
     def left_out(self) -> dict[int, LeftOut]:
         """The steps that are not like the others, as long as enough remain to compare."""
         reasons: dict[int, LeftOut] = {}

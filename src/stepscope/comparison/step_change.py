@@ -12,6 +12,7 @@ from stepscope.comparison.noise import FEWEST_TIMINGS, Judgement, Verdict, judge
 from stepscope.comparison.samples import Samples
 from stepscope.units import format_ns, format_share
 
+RECORD_STEPS = "`stepscope record -- COMMAND` traces some."
 _MORE_STEPS = "`stepscope record --steps 20` records more."
 
 
@@ -28,7 +29,7 @@ def step_change(before: Samples, after: Samples, tolerance: float) -> StepChange
     old, new = before.median_ns, after.median_ns
     if old is None or new is None:
         lacking = "Neither run has a" if old == new else f"{_lacking(old is None, new is None)} no"
-        return StepChange("inconclusive", f"{lacking} traced step.")
+        return StepChange("inconclusive", f"{lacking} traced step. {RECORD_STEPS}")
     judgement = judge(before.step_timings, after.step_timings, tolerance)
     if judgement.noise is None:
         lacking = _lacking(*(len(side.counted) < FEWEST_TIMINGS for side in (before, after)))

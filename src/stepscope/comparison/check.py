@@ -1,0 +1,124 @@
+"""Whether a run keeps to its budgets. docs/diff.md describes each key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from stepscope.capture.data import CaptureData
+from stepscope.capture.health import Health, worst_first
+from stepscope.capture.result import Result
+from stepscope.comparison import budgets
+from stepscope.comparison.budgets import Check, Undecided
+from stepscope.comparison.diff import DiffResult, diff_runs
+from stepscope.comparison.noise import DEFAULT_TOLERANCE
+from stepscope.comparison.samples import Samples
+from stepscope.errors import UsageError
+from stepscope.memory.analysis import analyse_memory
+from stepscope.memory.result import MemoryResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgets:
+    """`allocators` are globs on the names of those to judge; all are judged without any."""
+
+    step_ns: int | None = None
+    peak_bytes: int | None = None
+    no_leaks: bool = False
+    allocators: Sequence[str] = ()
+    has_baseline: bool = False
+    tolerance: float = DEFAULT_TOLERANCE
+
+    def __post_init__(self) -> None:
+        if self.step_ns is None and not self.on_memory and not self.has_baseline:
+            raise UsageError(
+                "give something to check: --max-step-time, --max-peak-memory, --no-leaks "
+                "or --baseline"
+            )
+        if any(limit is not None and limit <= 0 for limit in (self.step_ns, self.peak_bytes)):
+            raise UsageError("a budget must be more than zero")
+        if self.allocators and not self.on_memory:
+            raise UsageError("--allocator applies to --max-peak-memory and --no-leaks")
+
+    @property
+    def on_memory(self) -> bool:
+        return self.peak_bytes is not None or self.no_leaks
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Result):
+    """`diff` is the comparison with the baseline, if there was one."""
+
+    passed: bool
+    checks: tuple[Check, ...]
+    diff: DiffResult | None
+
+    def __bool__(self) -> bool:
+        """So that `assert stepscope.check(...)` can fail."""
+        return self.passed
+
+
+def check_run(run: CaptureData, wanted: Budgets, baseline: CaptureData | None) -> CheckResult:
+    """Raises UsageError unless the input decides every budget."""
+    outcomes: list[Check | Undecided] = []
+    health = [*run.health]
+    diff = None
+    if wanted.step_ns is not None:
+        outcomes.append(budgets.step_time(Samples(run), wanted.step_ns))
+    if wanted.on_memory:
+        memory = _chosen(analyse_memory(run), wanted.allocators)
+        health += memory.health
+        if wanted.peak_bytes is not None:
+            outcomes.append(budgets.peak_memory(memory.allocators, memory.ooms, wanted.peak_bytes))
+        if wanted.no_leaks:
+            outcomes.append(budgets.leaks(memory.allocators))
+    if baseline is not None:
+        diff = diff_runs(baseline, run, wanted.tolerance)
+        outcomes.append(budgets.baseline(diff))
+        health += diff.health
+        if diff.verdict == "inconclusive":
+            message = "The steps are too uneven to tell whether the run is slower, so it passes."
+            health.append(Health("", "warning", "inconclusive_baseline", message))
+    checks = _decided(outcomes, health)
+    passed = all(check.passed for check in checks)
+    return CheckResult(passed=passed, checks=checks, diff=diff, health=worst_first(health))
+
+
+def _decided(outcomes: Sequence[Check | Undecided], health: Sequence[Health]) -> tuple[Check, ...]:
+    checks = tuple(outcome for outcome in outcomes if isinstance(outcome, Check))
+    problems = [
+        f"cannot decide {flag(outcome.name)}. {outcome.reason}"
+        for outcome in outcomes
+        if isinstance(outcome, Undecided)
+    ]
+    misses = [f"{flag(check.name)} fails. {check.message}" for check in checks if not check.passed]
+    if problems:
+        raise UsageError(" Also, ".join(problems + misses))
+    for entry in health:
+        # What was read in its place may be an older run, or the fast hosts only.
+        if entry.code == "unreadable_file" and not misses:
+            raise UsageError(f"cannot pass a run without {entry.source}. {entry.message}")
+    return checks
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _chosen(memory: MemoryResult, globs: Sequence[str]) -> MemoryResult:
+    names = {entry.name for entry in memory.allocators}
+    names |= {oom.allocator for oom in memory.ooms if oom.allocator}
+    if not globs or not names:
+        return memory
+    for glob in globs:
+        if not any(fnmatchcase(name, glob) for name in names):
+            raise UsageError(f"no allocator matches {glob!r}; there is {', '.join(sorted(names))}")
+    chosen = {name for name in names if any(fnmatchcase(name, glob) for glob in globs)}
+    return replace(
+        memory,
+        allocators=tuple(entry for entry in memory.allocators if entry.name in chosen),
+        # Whichever allocator failed, the run stopped there.
+        ooms=tuple(
+            oom if oom.allocator in chosen else replace(oom, in_use_bytes=0, requested_bytes=0)
+            for oom in memory.ooms
+        ),
+    )
