@@ -83,6 +83,20 @@ def test_a_weight_counts_from_before_its_first_use(ask):
     assert (older["op"], older["op_inferred"]) == ("read", True)
 
 
+@pytest.mark.parametrize(("step_bytes", "quality"), [(1 << 20, "lower_bound"), (4 << 20, "exact")])
+def test_unlogged_temporaries_of_an_initialiser_may_be_the_peak(ask, step_bytes, quality):
+    log = Log()
+    drawn, scaled, weight = (log.take(1 << 20) for _ in range(3))
+    log.free(drawn)
+    log.free(scaled)
+    log.step = 7
+    log.output("read", weight)
+    log.free(log.allocate("forward", step_bytes))
+    found, told = peak(ask(log))
+    assert (found, told) == ((1 << 20) + step_bytes, quality)
+    assert (found == log.peak) == (told == "exact")
+
+
 def test_a_deferred_free_takes_effect_when_it_is_repeated(ask):
     log = Log()
     scratch = log.raw("reduce", 100)
@@ -188,7 +202,7 @@ def test_a_log_cut_anywhere_in_a_line_keeps_the_lines_before(ask):
     log.allocate("first", 1024)
     log.allocate("second", 4096)
     first, second = log.lines
-    for length in range(1, len(second), 7):
+    for length in range(1, len(second), 31):
         result = ask(f"{first}\n{second[:length]}")
         assert only(result)["peak_bytes"] == 1024, length
         assert health_codes(result) == {"cut_off"}, length

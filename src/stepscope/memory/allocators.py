@@ -18,6 +18,10 @@ _UNSURE_CHUNKS = (
     "The log gives only the requested size of raw buffers, such as copies of NumPy arrays, so the "
     "peak is a lower bound: it may lack their padding."
 )
+_LARGE_SET_UP = (
+    "The log gives no size for the temporaries that made the weights, which may have taken more "
+    "than any step, so the peak is a lower bound. `stepscope record --memory` logs them."
+)
 
 
 def analyse_allocator(
@@ -44,6 +48,8 @@ def analyse_allocator(
         peak = allocator.peak_bytes or 0
         if told["coverage"] == "whole" and played.could_exceed(peak):
             remark = _UNSURE_CHUNKS
+        elif told["coverage"] == "whole" and told["unlogged"] and played.set_up_could_exceed(peak):
+            remark = _LARGE_SET_UP
         elif told["coverage"] == "whole" and played.levels.max() == peak:
             allocator = replace(allocator, peak_quality="exact")
     if not remark:

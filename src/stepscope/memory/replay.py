@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 _KIND = pl.col("kind")
 _DESCRIPTION = ("op", "step_id", "shape", "dtype", "bytes", "chunk_bytes", "address")
+_INITIALISER_TEMPORARIES = 2
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,24 @@ class Replay:
             len(self.usage), unsure["allocated"], unsure["freed"], unsure["chunk_bytes"]
         )
         return bool((self.levels + extra).max() > peak)
+
+    def set_up_could_exceed(self, peak: int) -> bool:
+        """Whether making a weight may have taken more than the peak.
+
+        An eager initialiser draws, scales and shifts, with all three results alive at once. Only
+        the last is ever described; the others are the ids missing just before it.
+        """
+        ids = pl.col("buffer")
+        missing = (ids - ids.shift(fill_value=0) - 1).clip(0, _INITIALISER_TEMPORARIES)
+        weights = (
+            self.buffers.select("buffer", "allocated", "bytes", "unlogged")
+            .sort("buffer")
+            .select("allocated", "unlogged", extra=missing * pl.col("bytes"))
+            .filter("unlogged")
+            .drop_nulls()
+        )
+        levels = self.levels[weights["allocated"].to_numpy()]
+        return bool((levels + weights["extra"].to_numpy() > peak).any())
 
 
 def held_over(
@@ -149,4 +168,4 @@ def _with_names(buffers: pl.DataFrame, outputs: pl.LazyFrame) -> pl.DataFrame:
     user = found["user"]
     return buffers.with_columns(
         op=pl.coalesce(user, "op"), op_inferred=pl.col("inferred") | user.is_not_null()
-    ).drop("inferred")
+    ).rename({"inferred": "unlogged"})

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import polars as pl
-import ptars
 import pyarrow as pa
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
@@ -60,6 +59,9 @@ class Decoder:
 
     @cached_property
     def _handler(self) -> Any:
+        # It brings pydantic along, which a log has no reason to wait for.
+        import ptars
+
         file = FileDescriptorProto(name="slim.proto", package="slim", syntax="proto3")
         name = _declare(file, self._descriptor, self._paths)
         compiled = DescriptorPool().AddSerializedFile(file.SerializeToString())

@@ -110,7 +110,8 @@ def _pack(starts: Ints, ends: Ints, nests: bool) -> Ints:
 
 
 def _depths(parents: Ints) -> Ints:
-    depths, ancestors = (parents != NONE).astype(np.int64), parents.copy()
+    depths: Ints = (parents != NONE).astype(np.int64)
+    ancestors = parents.copy()
     while len(climbing := np.flatnonzero(ancestors != NONE)):
         depths[climbing] += depths[ancestors[climbing]]
         ancestors[climbing] = ancestors[ancestors[climbing]]
@@ -122,7 +123,7 @@ def _first_fit(starts: Ints, ends: Ints, parents: Ints) -> list[int]:
     rows: list[int] = []
     busy: list[tuple[int, int]] = []
     free: list[int] = []
-    for start, end, parent in zip(*map(memoryview, (starts, ends, parents)), strict=True):
+    for start, end, parent in zip(starts.tolist(), ends.tolist(), parents.tolist(), strict=True):
         while busy and busy[0][0] <= start:
             insort(free, heappop(busy)[1])
         first = 0 if parent == NONE else bisect_left(free, rows[parent] + 1)

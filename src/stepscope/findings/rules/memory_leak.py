@@ -46,7 +46,7 @@ def _evidence(allocator: Allocator, leak: Leak) -> str:
         )
     sentences = [
         f"{buffers} on {allocator.name} piled up for {plural(leak.steps, 'step')}, to "
-        f"{format_bytes(leak.held_bytes)}, and were still growing at the end."
+        f"{format_bytes(leak.held_bytes)}, and were still growing in the last one."
     ]
     if leak.holder and leak.holder != leak.op:
         sentences.append(f"They last held the result of {leak.holder}.")
@@ -59,7 +59,8 @@ def _evidence(allocator: Allocator, leak: Leak) -> str:
     room = (allocator.limit_bytes or 0) - (allocator.peak_bytes or 0)
     if room > 0:
         left = plural(room // sum(leak.bytes_per_step for leak in allocator.leaks), "more step")
-        sentences.append(f"The limit of {format_bytes(allocator.limit_bytes)} is {left} away.")
+        limit = format_bytes(allocator.limit_bytes)
+        sentences.append(f"At this rate, {left} would fit under the limit of {limit}.")
     return " ".join(sentences)
 
 

@@ -49,7 +49,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     title = "Out of memory" + (f" on {oom.allocator}" if oom.allocator else "")
     if oom.verdict:
         title += f": {'probably ' if oom.verdict_inferred else ''}{_CAUSES[oom.verdict]}"
-    sentences = [_request(oom), _state(oom), _holders(oom), _repeats(result.ooms), _outcome(oom)]
+    sentences = [tell(oom) for tell in (_request, _state, _doubt, _holders)]
+    sentences += [_repeats(result.ooms), _outcome(oom)]
     names = (name for each in (oom, *result.ooms) for name in (each.op, each.allocator) if name)
     yield Finding(
         kind="oom",
@@ -64,11 +65,15 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _request(oom: Oom) -> str:
-    asker = oom.op or ("The program" if oom.purpose == "program" else "An unnamed op")
-    what = tensor(oom.dtype, oom.shape)
-    if oom.requested_bytes is None:
-        return f"{asker} asked for {'a tensor ' + what if what else 'a size that is not given'}."
-    return f"{asker} asked for {figure(oom, 'requested_bytes')}{f' ({what})' if what else ''}."
+    asker = oom.op or ("The program" if oom.purpose == "program" else None)
+    kind = tensor(oom.dtype, oom.shape)
+    if oom.requested_bytes is not None:
+        what = figure(oom, "requested_bytes") + (f" ({kind})" if kind else "")
+    elif kind:
+        what = f"a tensor {kind}"
+    else:
+        return f"The input does not say how much {asker + ' ' if asker else 'was '}asked for."
+    return f"{asker} asked for {what}." if asker else f"The request was for {what}."
 
 
 def _state(oom: Oom) -> str:
@@ -89,10 +94,14 @@ def _state(oom: Oom) -> str:
     ]
     if oom.driver_refusals and oom.verdict in (None, "pool_could_not_grow"):
         parts.append(f"the driver had refused {plural(oom.driver_refusals, 'request')}")
-    if oom.limit_bytes is None and oom.verdict is None:
-        parts.append("the input gives no limit, so it cannot tell why")
     text = "; ".join(parts)
     return f"{text[:1].upper()}{text[1:]}." if text else ""
+
+
+def _doubt(oom: Oom) -> str:
+    if oom.limit_bytes is None and oom.verdict is None:
+        return "Without the allocator's limit, the cause cannot be told."
+    return ""
 
 
 def _holders(oom: Oom) -> str:

@@ -28,7 +28,9 @@ class LogBlock:
     def other_lines(self) -> pl.DataFrame:
         """`line`, `text` and `message` (the text without prefixes) of every other line."""
         others = self.all_lines.filter(~pl.col("is_memory")).drop("is_memory")
-        return others.with_columns(message=without_prefixes(pl.col("text")))
+        # Compiling the pattern costs more than all the rest of a block of memory lines.
+        message = without_prefixes(pl.col("text")) if len(others) else pl.col("text")
+        return others.with_columns(message=message)
 
     @cached_property
     def all_lines(self) -> pl.DataFrame:

@@ -47,6 +47,8 @@ class Passages:
         self._kept: list[pl.DataFrame] = []
 
     def feed(self, block: LogBlock) -> None:
+        if block.other_lines.is_empty():
+            return
         lines = block.other_lines.with_row_index("row", self._seen).cast({"row": pl.Int64})
         self._seen += len(lines)
         row = pl.col("row")

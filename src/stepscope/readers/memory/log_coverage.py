@@ -20,8 +20,8 @@ MIXED = {
     f"apart. Give each its own log, as {_RECORD} does.",
 }
 MKL_REMARK = (
-    "mklcpu hides the padding of its chunks and does not count small buffers, so the peak is a "
-    "lower bound. Set TF_CPU_ALLOCATOR_USE_BFC=true for an exact one."
+    "This allocator hides the padding of its chunks and does not count small buffers, so the peak "
+    "is a lower bound. Set TF_CPU_ALLOCATOR_USE_BFC=true for an exact one."
 )
 
 
@@ -65,8 +65,8 @@ def _judge(
         )
     if unlogged > count["momentary"] or not _only_from_set_up(count):
         return "partial", (
-            f"The log lacks {missing}, so the peak is a lower bound. Eager ops are the usual "
-            f"cause, and {_RECORD} makes them log."
+            f"The log lacks {missing}, so the peak is a lower bound: they were made by eager ops, "
+            f"or before the log begins. {_RECORD} logs them all."
         )
     if unlogged:
         return "whole", (

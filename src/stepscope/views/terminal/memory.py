@@ -95,7 +95,8 @@ def _show_allocator(screen: Screen, allocator: Allocator, title: str, limit: int
         _show_leaks(screen, allocator, limit)
     _show_groups(screen, "live at the peak, by op", allocator.by_op, allocator, limit)
     scoped = sum(group.chunk_bytes for group in allocator.by_scope if group.name)
-    if 2 * scoped > (allocator.peak_bytes or 0) and len(allocator.by_scope) < len(allocator.by_op):
+    recorded = sum(group.chunk_bytes for group in allocator.by_scope)
+    if 2 * scoped > recorded and len(allocator.by_scope) < len(allocator.by_op):
         _show_groups(screen, "by name scope", allocator.by_scope, allocator, limit)
 
 

@@ -67,5 +67,5 @@ def _show_holders(screen: Screen, oom: Oom, limit: int) -> None:
     )
     if not named:
         screen.paragraph(
-            ("A dump names no ops. With `stepscope record --memory`, each chunk gets one.", "dim")
+            ("A dump names no ops; in TensorFlow, `stepscope record --memory` adds them.", "dim")
         )

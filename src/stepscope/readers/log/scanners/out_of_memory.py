@@ -27,6 +27,8 @@ class Scanner:
 
     def feed(self, block: LogBlock) -> None:
         lines = without_markdown_escapes(block).other_lines
+        if lines.is_empty():
+            return
         has_signs = bool(lines["text"].str.contains(SIGNS).any())
         if has_signs or self._may_continue:
             message = without_prefixes(pl.col("text")).str.head(_LONGEST_MESSAGE)
