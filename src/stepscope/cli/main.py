@@ -1,5 +1,7 @@
 """The entry point, and the one place where an error becomes a message and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -10,6 +12,7 @@ from stepscope.errors import StepscopeError
 
 EXIT_VERDICT_NO = 1
 EXIT_UNUSABLE = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def main() -> None:
@@ -33,6 +36,9 @@ def main() -> None:
 
 
 def _run() -> None:
+    # Imports make many objects and no garbage; searching them took a fifth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     from stepscope.cli.app import build_app
 
     try:

@@ -15,6 +15,7 @@ Serialised: TypeAlias = pa.BinaryArray
 """Many messages of one type, each still in its binary encoding."""
 
 _PIECE_ROWS = 1 << 17
+_FEW_ROWS = 2000
 
 
 class Decoder:
@@ -66,6 +67,13 @@ class Decoder:
         name = _declare(file, self._descriptor, self._paths)
         compiled = DescriptorPool().AddSerializedFile(file.SerializeToString())
         return ptars.HandlerPool([compiled]).get_for_message(compiled.message_types_by_name[name])
+
+
+def chosen(messages: Serialised, rows: pl.Series) -> Serialised | Sequence[bytes]:
+    """Some of the messages. Arrow's `take` has an import that outlasts reading a small file."""
+    if len(rows) < _FEW_ROWS:
+        return [messages[row].as_py() for row in rows]
+    return messages.take(rows.to_arrow())
 
 
 def _declare(file: FileDescriptorProto, full: Descriptor, paths: Sequence[str]) -> str:

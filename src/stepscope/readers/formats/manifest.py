@@ -9,20 +9,21 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
 from stepscope.capture.tables.run import FACTS
 from stepscope.errors import InputError, MalformedInputError
-from stepscope.readers.documents import json_head, read_json
+from stepscope.readers.documents import read_json
 from stepscope.readers.manifest_health import remarks_on
 from stepscope.readers.request import Format, Request
 from stepscope.readers.source import Source
+from stepscope.readers.text import head_text
 
 NEWEST_VERSION = 1
-_SIGNATURE = re.compile(r'"format"\s*:\s*"stepscope-capture"')
+_SIGNATURE = re.compile(r'"format\\?"\s*:\s*\\?"stepscope-capture\\?"')
 
 
 def recognise(source: Source) -> bool:
     """The name counts too, so that a damaged manifest is refused and not passed over."""
     if source.path and source.path.name == "stepscope.json":
         return True
-    return bool(_SIGNATURE.search(json_head(source) or ""))
+    return bool(_SIGNATURE.search(head_text(source)))
 
 
 def read(source: Source, request: Request) -> CaptureData:

@@ -104,7 +104,7 @@ def _nested(ops: pl.DataFrame) -> pl.DataFrame:
     ends = starts + ops["duration_ns"].to_numpy()
     lines = ops["line"].to_numpy()
     parents = np.full(len(ops), NONE)
-    for line in np.unique(lines):
+    for line in ops["line"].unique():
         rows = np.flatnonzero(lines == line)
         # Starts and durations were rounded apart, so a child can seem to outlast its parent.
         by_start = np.lexsort((-ends[rows], starts[rows]))

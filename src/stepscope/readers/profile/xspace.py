@@ -29,6 +29,8 @@ from stepscope.readers.request import Request
 
 _LINE = Splitter(XLine, "events", "id", "name", "timestamp_ns")
 _TIMES = Decoder(XEvent, "metadata_id", "offset_ps", "duration_ps")
+_OP_STATS: StatTypes = {"shape": Text}
+_TELLING_STATS = ("step_num", "tf_function_call", "hlo_op", "correlation_id")
 
 
 @dataclass
@@ -77,34 +79,37 @@ class _PlaneReader:
         self._ids = self._kinds["metadata_id"].to_numpy()
 
     def read_into(self, space: Space, advance: Callable[[], None]) -> None:
-        events, ops = [_no_events(self._stat_types)], [_no_events({"shape": Text})]
+        events, ops = [_no_events(self._stat_types)], [_no_events(_OP_STATS)]
+        executors = []
         for rows, entries in self._pieces():
             role = pl.col("role")
             if self._request.memory and len(found := rows.filter(role == "memory")):
-                found = self._with_stats(
-                    found.select("row", "start_ns", pl.col("event").cast(pl.String)),
-                    entries,
-                    dict(memory.STATS),
+                found = found.select("row", "start_ns", pl.col("event").cast(pl.String))
+                found = self._with_stats(found, entries, dict(memory.STATS))
+                space.memory_events.append(
+                    pl.concat([pl.DataFrame(schema=dict(memory.STATS)), found], how="diagonal")
                 )
-                space.memory_events.append(found)
             if self._request.time and self._on_device:
                 events.append(self._with_stats(rows, entries, DEVICE_STATS))
             elif self._request.time:
-                events.append(
-                    self._host_events(rows.filter(~role.is_in(["op", "memory"])), entries)
-                )
-                ops.append(
-                    self._with_stats(
-                        rows.filter(role == "op"), entries, {"shape": Text}, self._request.shapes
+                wanted = _OP_STATS if self._request.shapes else {}
+                ops.append(self._with_stats(rows.filter(role == "op"), entries, wanted))
+                events += self._host_events(rows, entries)
+                if len(runs := rows.filter(role == "executor")):
+                    executors.append(
+                        runs.drop("row").with_columns(self._stats.ids(entries, runs["row"]))
                     )
-                )
             advance()
         if self._lines and not self._complete:
             space.unnamed_planes.append(self._header.name)
         stats = plain_stats(self._header.stats, self._stats.names)
+        known = _with_dataset_runs(pl.concat(events, how="diagonal"), executors)
         space.planes.append(
             Plane(
-                self._header.name, self._with_kind_stats(pl.concat(events)), pl.concat(ops), stats
+                self._header.name,
+                self._with_kind_stats(known),
+                pl.concat(ops, how="diagonal"),
+                stats,
             )
         )
 
@@ -144,20 +149,19 @@ class _PlaneReader:
                     entries,
                 )
 
-    def _host_events(self, rows: pl.DataFrame, entries: Serialised) -> pl.DataFrame:
-        is_plain = pl.col("role") == "hlo_done"
-        events = pl.concat(
-            self._with_stats(rows.filter(is_plain == plain), entries, HOST_STATS, not plain)
-            for plain in (False, True)
-        )
-        telling = pl.col("step_num", "tf_function_call", "hlo_op", "correlation_id")
-        return events.filter((pl.col("role") != "other") | pl.any_horizontal(telling.is_not_null()))
+    def _host_events(self, rows: pl.DataFrame, entries: Serialised) -> Iterator[pl.DataFrame]:
+        """Events of no known role count only where a stat tells what they are."""
+        role = pl.col("role")
+        described = rows.filter(~role.is_in(["op", "memory", "executor", "hlo_done"]))
+        described = self._with_stats(described, entries, HOST_STATS)
+        telling = [pl.col(name).is_not_null() for name in _TELLING_STATS if name in described]
+        yield described.filter(pl.any_horizontal(role != "other", *telling))
+        yield rows.filter(role == "hlo_done").drop("row")
 
     def _with_stats(
-        self, rows: pl.DataFrame, entries: Serialised, types: StatTypes, wanted: bool = True
+        self, rows: pl.DataFrame, entries: Serialised, types: StatTypes
     ) -> pl.DataFrame:
-        columns = self._stats.columns(entries, rows["row"], types, wanted)
-        return rows.drop("row").hstack(columns)
+        return rows.drop("row").hstack(self._stats.columns(entries, rows["row"], types))
 
     def _with_kind_stats(self, events: pl.DataFrame) -> pl.DataFrame:
         """A TPU keeps an op's category with its name, not with each event."""
@@ -174,6 +178,15 @@ class _PlaneReader:
             .replace_strict(categories, default=None, return_dtype=pl.String)
         )
         return events.with_columns(hlo_category=pl.coalesce("hlo_category", of_kind.cast(Text)))
+
+
+def _with_dataset_runs(events: pl.DataFrame, executors: list[pl.DataFrame]) -> pl.DataFrame:
+    """Add the few executor events that ran a dataset's function."""
+    if not executors:
+        return events
+    functions = events.filter(pl.col("role") == "dataset_function")["id"].drop_nulls()
+    runs = pl.concat(executors).filter(pl.col("id").is_in(functions.implode()))
+    return pl.concat([events, runs], how="diagonal")
 
 
 def _no_events(stats: StatTypes) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from stepscope.capture.table import Text
 from stepscope.proto import DeviceStepStats, NodeExecStats, RunMetadata, StepStats
-from stepscope.proto.columns import Decoder, Serialised
+from stepscope.proto.columns import Decoder, Serialised, chosen
 from stepscope.proto.dtypes import DTYPE_NAMES
 from stepscope.proto.pieces import Splitter
 from stepscope.proto.wire import Record, read_span, records
@@ -143,8 +143,8 @@ def _with_outputs(rows: pl.DataFrame, entries: Serialised, with_shapes: bool) ->
     """Outputs take longer to decode than all the rest, so a node in a loop has its first's."""
     is_transfer = pl.col("node") == TRANSFER_NODE
     needed = (is_transfer | with_shapes) & pl.col("label").is_first_distinct()
-    chosen = rows.select(pl.arg_where(needed)).to_series()
-    if chosen.is_empty():
+    firsts = rows.select(pl.arg_where(needed)).to_series()
+    if firsts.is_empty():
         return rows.with_columns(bytes=pl.lit(None, pl.Int64), shapes=pl.lit(None, Text))
     tensor = pl.element().struct["tensor_description"]
     sizes = (
@@ -157,8 +157,8 @@ def _with_outputs(rows: pl.DataFrame, entries: Serialised, with_shapes: bool) ->
         .list.join(", ")
     )
     size = tensor.struct["allocation_description"].struct["requested_bytes"]
-    outputs = _OUTPUTS.decode(entries.take(chosen.to_arrow())).select(
-        label=rows["label"].gather(chosen),
+    outputs = _OUTPUTS.decode(chosen(entries, firsts)).select(
+        label=rows["label"].gather(firsts),
         bytes=pl.col("output").list.eval(size).list.first(),
         shapes=pl.when(shapes != "").then(shapes).cast(Text),
     )
