@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stepscope import proto
     from stepscope.api.capture import Capture, load
     from stepscope.api.comparing import check, diff
+    from stepscope.api.fleets import fleet
     from stepscope.api.placement import Runtime, place
     from stepscope.api.recording import record
 else:
@@ -22,6 +23,7 @@ else:
         "load": "api.capture",
         "check": "api.comparing",
         "diff": "api.comparing",
+        "fleet": "api.fleets",
         "Runtime": "api.placement",
         "place": "api.placement",
         "record": "api.recording",
@@ -48,6 +50,7 @@ __all__ = [
     "__version__",
     "check",
     "diff",
+    "fleet",
     "load",
     "place",
     "proto",

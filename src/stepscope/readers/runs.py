@@ -27,7 +27,7 @@ class Run:
 
     @property
     def time(self) -> float:
-        return max(map(_written_at, self.files))
+        return max(map(written_at, self.files))
 
 
 def runs_in(folder: Path) -> list[Run]:
@@ -107,7 +107,7 @@ def _age(run: Run) -> tuple[float, str]:
     return run.time, run.name
 
 
-def _written_at(path: Path) -> float:
+def written_at(path: Path) -> float:
     """Copying a folder resets its files' times, so the time in a name comes first."""
     if stamp := _EVENT_FILE_TIME.search(path.name):
         return float(stamp[1])

@@ -1,0 +1,97 @@
+"""Work shared among the workers of a running Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from stepscope.errors import StepscopeError, UsageError
+from stepscope.version import __version__
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+_POLL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Cluster:
+    _client: Any
+    _address: str
+
+    def run(self, work: Callable[..., R], *arguments: object) -> R:
+        found: R = self._result(self._submit(work, *arguments))
+        return found
+
+    def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | None]]:
+        """Each item with its result, or with None if it keeps killing its worker.
+
+        Dask itself gives a lost worker's tasks to the others.
+        """
+        from distributed import KilledWorker
+
+        futures = [self._submit(work, item) for item in items]
+        for item, future in zip(items, futures, strict=True):
+            try:
+                yield item, self._result(future)
+            except KilledWorker:
+                yield item, None
+
+    def _submit(self, work: Callable[..., object], *arguments: object) -> Any:
+        # Not pure: the files may have changed since the cluster last read them.
+        return self._client.submit(_on_worker, __version__, work, *arguments, pure=False)
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                self._expect_a_worker()
+
+    def _expect_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise UsageError(
+                f"the cluster at {self._address} has had no worker for {_WORKER_SECONDS} s; "
+                f"start one with `dask worker {self._address}`"
+            ) from None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: pip install 'stepscope[dask]'") from None
+    # Without an address, Dask would start a cluster of its own.
+    if not address.strip():
+        raise UsageError("--scheduler takes an address such as tcp://10.0.0.5:8786")
+    connect: Any = Client
+    try:
+        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    try:
+        yield Cluster(client, address)
+    except StepscopeError:
+        raise
+    except (OSError, CancelledError) as error:
+        raise UsageError(f"lost the Dask scheduler at {address}") from error
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UsageError(
+            f"the cluster at {address} could not do the work ({type(error).__name__}: {reason}); "
+            f"its scheduler and workers need stepscope {__version__}"
+        ) from error
+    finally:
+        client.close()
+
+
+def _on_worker(version: str, work: Callable[..., R], *arguments: object) -> R:
+    if version != __version__:
+        raise UsageError(f"a worker has stepscope {__version__}, but this is {version}")
+    return work(*arguments)

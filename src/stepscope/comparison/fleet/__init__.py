@@ -1,0 +1,1 @@
+"""The hosts of one job, set against each other."""
