@@ -50,6 +50,7 @@ def time(
 ) -> None:
     """Where does the step go, and what would a change gain?"""
     from stepscope.capture.health import Health
+    from stepscope.capture.tables.run import SOURCES
     from stepscope.cli.answering import answer, read_capture
     from stepscope.readers.request import Request
     from stepscope.timing.analysis import Question, analyse_time
@@ -62,13 +63,8 @@ def time(
     capture = read_capture(paths, run, input_type, Request(memory=False, shapes=False))
     result = analyse_time(capture, question)
     if not result.steps:
-        result = replace(
-            result,
-            health=(
-                *result.health,
-                Health(", ".join(paths), "warning", "no_timing", _HOW_TO_RECORD),
-            ),
-        )
+        note = Health(capture[SOURCES]["source"][0], "warning", "no_timing", _HOW_TO_RECORD)
+        result = replace(result, health=(*result.health, note))
     answer(result, as_json, partial(show_time, limit=limit))
 
 
