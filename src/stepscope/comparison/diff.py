@@ -129,11 +129,16 @@ def _parts(before: Samples, after: Samples, tolerance: float) -> Iterator[PartCh
         old_ns, new_ns = median_low(old[name]), median_low(new[name])
         if not old_ns and not new_ns:
             continue
-        padded = [Timings([ns + least for ns in side[name]]) for side in (old, new)]
+        padded = [_part_timings(side, name, least) for side in (before, after)]
         verdict = judge(padded[0], padded[1], tolerance, tests=len(old)).verdict
         if verdict in ("slower", "faster") and abs(new_ns - old_ns) < least:
             verdict = "unchanged"
         yield PartChange(name, verdict, new_ns - old_ns, old_ns, new_ns)
+
+
+def _part_timings(run: Samples, part: Part, padding: float) -> Timings:
+    best = run.best_work_ns if part == "ops" else min(run.parts[part])
+    return Timings([ns + padding for ns in run.parts[part]], None, best + padding, run.disturbance)
 
 
 def _largest_first(changes: Iterable[OpChange]) -> tuple[OpChange, ...]:

@@ -3,12 +3,12 @@
 Timings are compared as logarithms, since noise grows with the time measured. Three things must
 hold for a change: the medians differ by more than a tolerance, for what differs between any two
 processes; by more than the spread of the timings explains; and the fast timings moved as well,
-because a busy machine only ever adds time.
+because a busy machine only ever adds time. The busier it was, the further they must have moved.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import expm1, inf, log1p, sqrt
+from math import expm1, inf, log, log1p, sqrt
 from statistics import NormalDist, median, median_low
 from typing import Literal, TypeAlias
 
@@ -26,23 +26,36 @@ _USUAL_WEIGHT = 2
 # The steps of a run share its machine's mood, so part of their variance never averages out.
 _SHARED_VARIANCE = 0.1
 _MEDIAN_VARIANCE = 1.4
-_DEVIATION_TO_SIGMA = 1.4826
+_WIDEST_LOG = 50
+DEVIATION_TO_SIGMA = 1.4826
+# A machine that doubles a typical timing adds up to a fifth to the best one.
+_BEST_FOLLOWS_DISTURBANCE = 0.25
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """`noise` is the least change, as a fraction, that these timings could have shown."""
+    """`noise` is the least change, as a fraction, that these timings could have shown.
+
+    `busy` marks a clear difference that the best timings do not bear out.
+    """
 
     verdict: Verdict
     noise: float | None
+    busy: bool = False
 
 
 @dataclass(frozen=True)
 class Timings:
-    """`calm` are the same timings with known stalls taken out."""
+    """`calm` are the same timings with known stalls taken out.
+
+    `best` is what one would be if nothing held it up, and `disturbance` how many times longer
+    than their best the run's timings tend to be.
+    """
 
     measured: Sequence[float]
     calm: Sequence[float] | None = None
+    best: float | None = None
+    disturbance: float = 1
 
 
 def checked_tolerance(fraction: float) -> float:
@@ -66,12 +79,21 @@ def judge(before: Timings, after: Timings, tolerance: float, tests: int = 1) -> 
     decisive = max(least, error * _t_quantile(_FALSE_ALARMS / tests, freedom))
     suspicious = max(least, error * _t_quantile(_SUSPICIOUS / tests, freedom))
     size = min(abs(shift), calm_shift)
-    verdict: Verdict = "slower" if shift > 0 else "faster"
-    if size <= suspicious or fast_shift <= least / 2:
-        verdict = "unchanged"
-    elif size <= decisive:
-        verdict = "inconclusive"
-    return Judgement(verdict, expm1(min(decisive, 50)))
+    noise = expm1(min(decisive, _WIDEST_LOG))
+    if size <= suspicious:
+        return Judgement("unchanged", noise)
+    if size <= decisive:
+        return Judgement("inconclusive" if fast_shift > least / 2 else "unchanged", noise)
+    if fast_shift <= least / 2 or not _best_moved(before, after, direction, least / 2):
+        return Judgement("inconclusive", expm1(min(abs(shift), _WIDEST_LOG)), busy=True)
+    return Judgement("slower" if shift > 0 else "faster", noise)
+
+
+def _best_moved(before: Timings, after: Timings, direction: int, least: float) -> bool:
+    if before.best is None or after.best is None:
+        return True
+    margin = _BEST_FOLLOWS_DISTURBANCE * log(max(before.disturbance, after.disturbance))
+    return direction * (log1p(after.best) - log1p(before.best)) > least + margin
 
 
 def _logs(timings: Sequence[float]) -> list[float]:
@@ -86,7 +108,7 @@ def _variance_of_median(ordered: Sequence[float]) -> float:
     count, middle = len(ordered), median(ordered)
     # With an odd count, the middle timing's deviation of zero says nothing.
     deviations = sorted(abs(value - middle) for value in ordered)[count % 2 :]
-    spread = _DEVIATION_TO_SIGMA * median_low(deviations)
+    spread = DEVIATION_TO_SIGMA * median_low(deviations)
     variance = ((count - 1) * spread**2 + _USUAL_WEIGHT * _USUAL_SPREAD**2) / (
         count - 1 + _USUAL_WEIGHT
     )

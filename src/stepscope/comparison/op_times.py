@@ -100,7 +100,11 @@ def changed_times(
         if abs(new - old) < least:
             continue
         # Against this much, the odd step without the op is no wild outlier.
-        padded = [Timings([ns + least / 10 for ns in side]) for side in times]
+        padded = [
+            # One op feels a busy machine far more than a whole step does.
+            Timings([ns + least / 10 for ns in side], None, min(side) + least, run.disturbance**2)
+            for side, run in zip(times, (before, after), strict=True)
+        ]
         verdict = judge(padded[0], padded[1], OP_TOLERANCE_RATIO * tolerance, len(tested)).verdict
         if verdict in ("slower", "faster"):
             yield OpChange(

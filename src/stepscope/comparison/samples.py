@@ -9,12 +9,13 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from stepscope.capture.data import CaptureData
+from stepscope.capture.intervals import Coverage, Ints
 from stepscope.capture.table import matches
 from stepscope.capture.tables.run import SOURCES
 from stepscope.capture.tables.timing import INPUT_OPS, OPS, STEPS
 from stepscope.comparison.noise import FEWEST_TIMINGS, Timings
 from stepscope.timing.result import StepTime
-from stepscope.timing.steps import step_times
+from stepscope.timing.steps import step_times, working_ops
 
 LeftOut: TypeAlias = Literal["warm_up", "partial"]
 Part: TypeAlias = Literal["ops", "input_wait", "transfers"]
@@ -97,7 +98,33 @@ class Samples:
             max(duration - stall, min(duration, shortest / 2))
             for duration, stall in zip(durations, self._stalls(), strict=True)
         ]
-        return Timings(durations, calm)
+        return Timings(durations, calm, self._best_step_ns, self.disturbance)
+
+    @cached_property
+    def disturbance(self) -> float:
+        """How many times longer the median step is than an undisturbed one."""
+        return max((self.median_ns or 0) / max(self._best_step_ns, 1), 1)
+
+    @cached_property
+    def best_work_ns(self) -> int:
+        """The ops of a step, each at its fastest. A busy machine changes this little."""
+        ops = self._work.group_by("name", "op_type").agg(pl.col("ns").min(), steps=pl.len())
+        return int(ops.filter(2 * pl.col("steps") > len(self.counted))["ns"].sum())
+
+    @cached_property
+    def bounds(self) -> tuple[Ints, Ints]:
+        """When the counted steps start, and when they end."""
+        steps = self.capture[STEPS][[step.step for step in self.counted]]
+        starts = steps["start_ns"].to_numpy()
+        return starts, starts + steps["duration_ns"].to_numpy()
+
+    @cached_property
+    def _best_step_ns(self) -> float:
+        """Its ops shrink to their best together; the time without any is the least there was."""
+        starts, ends = self.bounds
+        working = Coverage.of_rows(working_ops(self.ops)).within(starts, ends)
+        at_once = max(int(self._work["ns"].sum()), 1) / max(int(working.sum()), 1)
+        return self.best_work_ns / at_once + int((ends - starts - working).min())
 
     @cached_property
     def parts(self) -> dict[Part, list[int]]:

@@ -61,6 +61,11 @@ def _lacking(before: bool, after: bool) -> str:
 
 def _against_noise(judgement: Judgement, old: int, new: int, tolerance: float) -> str:
     noise = format_share(judgement.noise)
+    if judgement.busy:
+        return (
+            ", but the best times did not change as much, so a busy machine may be the cause. "
+            "Record more steps of both, on a quiet one."
+        )
     if judgement.verdict == "inconclusive":
         return f", but with steps this uneven it takes {noise} to be sure. {_MORE_STEPS}"
     if judgement.verdict != "unchanged":

@@ -13,7 +13,7 @@ from statistics import NormalDist, median_low
 from typing import Literal, TypeAlias
 
 from stepscope.comparison.fleet.summary import HostSummary, StepParts
-from stepscope.comparison.noise import Timings, judge
+from stepscope.comparison.noise import DEVIATION_TO_SIGMA, Timings, judge
 from stepscope.comparison.op_times import least_change_ns
 
 Cause: TypeAlias = Literal["ops", "input", "host_gaps"]
@@ -28,7 +28,6 @@ CAUSES: dict[Cause, Measure] = {
     "host_gaps": attrgetter("gaps_ns"),
 }
 _FALSE_ALARMS = 0.01
-_DEVIATION_TO_SIGMA = 1.4826
 _HOSTS_FOR_A_SPREAD = 8
 _SLOWER_OP_RATIO = 1.2
 _LEAST_SHARE_OF_EXCESS = 0.05
@@ -127,7 +126,7 @@ def _usual_difference(times: Sequence[int]) -> float:
     if len(times) < _HOSTS_FOR_A_SPREAD:
         return 0
     middle = (len(times) - 1) // 2
-    sigma = _DEVIATION_TO_SIGMA * (times[middle] - times[(middle + 1) // 2])
+    sigma = DEVIATION_TO_SIGMA * (times[middle] - times[(middle + 1) // 2])
     return sigma * NormalDist().inv_cdf(1 - _FALSE_ALARMS / len(times))
 
 

@@ -10,7 +10,7 @@ from stepscope.capture.health import Health
 from stepscope.capture.intervals import Coverage
 from stepscope.capture.table import matches
 from stepscope.capture.tables.run import FACTS
-from stepscope.capture.tables.timing import INPUT_OPS, OPS, STEPS
+from stepscope.capture.tables.timing import INPUT_OPS, OPS
 from stepscope.comparison.op_times import medians
 from stepscope.comparison.peaks import died
 from stepscope.comparison.samples import Samples
@@ -109,9 +109,7 @@ def summarise_host(name: str, files: tuple[str, ...], capture: CaptureData) -> H
 
 def _step_parts(samples: Samples, collective: pl.Series) -> tuple[StepParts, ...]:
     ops = samples.capture[OPS]
-    steps = samples.capture[STEPS][[step.step for step in samples.counted]]
-    starts = steps["start_ns"].to_numpy()
-    ends = starts + steps["duration_ns"].to_numpy()
+    starts, ends = samples.bounds
     work = working_ops(ops.filter(~collective))
     # An op that XLA has only launched goes on for `async_ns`.
     lasts = pl.col("duration_ns") + pl.col("async_ns").fill_null(0)
