@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from stepscope.api.display import display_results_as_html
 from stepscope.api.querying import run_query
+from stepscope.atomic import write_atomically
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health, worst_first
 from stepscope.capture.result import Result
@@ -21,6 +23,8 @@ from stepscope.timing.result import TimeResult
 from stepscope.timing.totals import SortKey
 
 R = TypeVar("R", bound=Result)
+
+display_results_as_html()
 
 
 class Capture:
@@ -72,6 +76,19 @@ class Capture:
     def sql(self, query: str) -> SqlResult:
         """Query the capture's tables, as `stepscope sql` does. Raises UsageError."""
         return run_query(self._data, query)
+
+    def to_html(self) -> str:
+        """The page that `stepscope report -o` writes."""
+        from stepscope.views.html.report import report_page
+
+        return report_page(self.findings())
+
+    def save_html(self, path: PathLike) -> None:
+        """Write that page, whole or not at all. Raises OutputError."""
+        write_atomically(path, self.to_html().encode())
+
+    def _repr_html_(self) -> str | None:
+        return self.findings()._repr_html_()
 
     def _with_health(self, result: R) -> R:
         return replace(result, health=worst_first((*self._data.health, *result.health)))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from stepscope.api.cluster import connected
+from stepscope.api.display import display_results_as_html
 from stepscope.api.local_workers import in_processes
 from stepscope.capture.health import Health
 from stepscope.comparison.fleet.analysis import compare_hosts
@@ -20,6 +21,8 @@ from stepscope.readers.request import Request
 from stepscope.readers.source import STANDARD_INPUT, PathLike, Progress
 
 _KILLED = "the process that read it kept dying, as it does when it runs out of memory"
+
+display_results_as_html()
 
 
 def fleet(

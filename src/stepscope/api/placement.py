@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from google.protobuf.message import Message
 
+from stepscope.api.display import display_results_as_html
 from stepscope.capture.health import Health
 from stepscope.errors import UsageError
 from stepscope.graph import runtime as registry
@@ -21,6 +22,8 @@ from stepscope.readers.models import load_model, model_of
 from stepscope.readers.request import Request
 from stepscope.readers.runtimes import load_runtime
 from stepscope.readers.source import STANDARD_INPUT, PathLike
+
+display_results_as_html()
 
 
 class Runtime:

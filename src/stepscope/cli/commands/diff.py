@@ -56,8 +56,8 @@ def diff(
     new = read_capture([after], run[-1] if run else None, input_type, Request())
     result = diff_runs(old, new, fraction, (before, after))
     if output is not None:
-        from stepscope.atomic import write_atomically
+        from stepscope.cli.pages import save_page
         from stepscope.views.html.diff import diff_page
 
-        write_atomically(output, diff_page(result).encode(errors="replace"))
+        save_page(output, diff_page(result), old, new)
     answer(result, as_json, partial(show_diff, limit=limit))

@@ -36,8 +36,8 @@ def report(
     capture = read_capture(paths, run, input_type, Request(shapes=output is not None))
     result = report_on(Evidence(capture))
     if output is not None:
-        from stepscope.atomic import write_atomically
+        from stepscope.cli.pages import save_page
         from stepscope.views.html.report import report_page
 
-        write_atomically(output, report_page(result).encode(errors="replace"))
+        save_page(output, report_page(result), capture)
     answer(result, as_json, show_report)

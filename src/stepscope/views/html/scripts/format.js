@@ -28,3 +28,39 @@ export const formatNs = (nanoseconds) => scaled(nanoseconds, TIME_UNITS);
 
 /** @param {number} size */
 export const formatBytes = (size) => scaled(size, BYTE_UNITS);
+
+/** @param {number} fraction */
+export function formatShare(fraction) {
+  return `${formatNumber(100 * fraction, fraction >= 0.0995 || !fraction ? 0 : 1)}%`;
+}
+
+/**
+ * Round times in a range, about `count` of them, with just enough digits to tell them apart.
+ * @param {number} from @param {number} to @param {number} count
+ * @returns {[number, string][]}
+ */
+export function timeTicks(from, to, count) {
+  const step = roundStep((to - from) / count);
+  const [unit, size] = unitOf(Math.min(to, step * 1000), TIME_UNITS);
+  const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+  return multiples(step, from, to).map((time) => [time, time ? `${formatNumber(time / size, decimals)} ${unit}` : "0"]);
+}
+
+/** @param {number} top @param {number} count @returns {[number, string][]} */
+export function byteTicks(top, count) {
+  const [unit, size] = unitOf(top / count, BYTE_UNITS);
+  const step = roundStep(top / count / size) * size;
+  return multiples(step, 0, top).map((value) => [value, value ? `${formatNumber(value / size)} ${unit}` : "0"]);
+}
+
+/** The next whole number of the series 1, 2, 5, 10. @param {number} rough */
+function roundStep(rough) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
+  return power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
+}
+
+/** @param {number} step @param {number} from @param {number} to */
+function multiples(step, from, to) {
+  const first = Math.ceil(from / step);
+  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => (first + index) * step);
+}

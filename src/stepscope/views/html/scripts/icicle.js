@@ -1,0 +1,27 @@
+// Widening one name scope to the whole chart.
+
+import { follow, state, stated } from "./address.js";
+import { all, targetOf } from "./dom.js";
+import { clamp } from "./numbers.js";
+
+/** @param {HTMLElement} root */
+export function setUpIcicle(root) {
+  const nodes = all(root, "button");
+  function restore() {
+    const chosen = nodes.find((node) => node.dataset.path === stated("scope")) ?? nodes[0];
+    const [origin, span] = [Number(chosen.dataset.from), Number(chosen.dataset.span)];
+    for (const node of nodes) {
+      const from = (Number(node.dataset.from) - origin) / span;
+      const [left, right] = [clamp(from, 0, 1), clamp(from + Number(node.dataset.span) / span, 0, 1)];
+      node.hidden = right - left < 1e-4;
+      node.style.left = `${100 * left}%`;
+      node.style.width = `${100 * (right - left)}%`;
+    }
+  }
+  root.addEventListener("click", (event) => {
+    const path = targetOf(event, "button")?.dataset.path ?? "";
+    state({ scope: path === stated("scope") ? null : path }, root);
+    restore();
+  });
+  follow(restore);
+}
