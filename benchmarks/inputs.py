@@ -1,5 +1,7 @@
 """The large traces, made with real TensorFlow."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.bench import STEPSCOPE, WORKLOADS, Bench, run
@@ -19,6 +21,10 @@ def step_stats(bench: Bench) -> Path:
 
 def profile(bench: Bench) -> Path:
     """A capture whose XPlane has about 4.6 million events."""
+    if bench.scale > 1:
+        once = profile(replace(bench, scale=1))
+        tiling = [sys.executable, WORKLOADS / "tiled_profile.py", once]
+        return bench.input("profile", lambda path: run(*tiling, path, round(bench.scale)))
     steps = max(round(_PROFILED_STEPS * bench.scale), 1)
 
     def record(path: Path) -> None:
