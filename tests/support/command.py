@@ -33,7 +33,7 @@ def stepscope(*arguments, stdin=b"", columns=80):
     with (
         mock.patch("sys.argv", ["stepscope", *map(str, arguments)]),
         mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin))),
-        mock.patch.dict(os.environ, COLUMNS=str(columns)),
+        mock.patch.dict(os.environ, COLUMNS=str(columns), STEPSCOPE_DEBUG="1"),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -2,12 +2,12 @@
 
 import atexit
 import gc
-import io
 import os
 import signal
 import sys
 from typing import NoReturn
 
+from stepscope.cli.streams import prepare_streams
 from stepscope.errors import StepscopeError
 
 EXIT_VERDICT_NO = 1
@@ -16,9 +16,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
     try:
         _run()
     except StepscopeError as error:
@@ -28,11 +26,14 @@ def main() -> None:
     except MemoryError:
         _fail("ran out of memory")
     except OSError as error:
-        # Otherwise Python tries to flush the same output again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            sys.exit(0)
         _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except SystemExit:
+        raise
+    except BaseException as error:  # A panic in Rust is not an Exception.
+        if os.environ.get("STEPSCOPE_DEBUG"):
+            raise
+        summary = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
+        _fail(f"internal error ({summary}); STEPSCOPE_DEBUG=1 shows where, for a bug report")
 
 
 def _run() -> None:

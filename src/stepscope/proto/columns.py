@@ -1,7 +1,10 @@
 """Serialised messages to columns, with no Python object per message. The only user of ptars."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from threading import Lock
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -16,6 +19,8 @@ Serialised: TypeAlias = pa.BinaryArray
 
 _PIECE_ROWS = 1 << 17
 _FEW_ROWS = 2000
+_STANDARD_ERROR = 2
+_SILENCE = Lock()
 
 
 class Decoder:
@@ -47,9 +52,10 @@ class Decoder:
 
     def _batch(self, messages: Serialised | Sequence[bytes]) -> pa.RecordBatch:
         try:
-            if isinstance(messages, pa.Array):
-                return self._handler.array_to_record_batch(messages)
-            return self._handler.list_to_record_batch(list(messages))
+            with _panics_unprinted():
+                if isinstance(messages, pa.Array):
+                    return self._handler.array_to_record_batch(messages)
+                return self._handler.list_to_record_batch(list(messages))
         except ValueError as error:
             raise DecodeError(str(error)) from error
         except BaseException as error:
@@ -74,6 +80,18 @@ def chosen(messages: Serialised, rows: pl.Series) -> Serialised | Sequence[bytes
     if len(rows) < _FEW_ROWS:
         return [messages[row].as_py() for row in rows]
     return messages.take(rows.to_arrow())
+
+
+@contextmanager
+def _panics_unprinted() -> Iterator[None]:
+    """Rust writes a panic to the descriptor before raising it. Meanwhile ptars holds the GIL."""
+    with _SILENCE, ExitStack() as undo:
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            saved = os.dup(_STANDARD_ERROR)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, _STANDARD_ERROR)
+            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        yield
 
 
 def _declare(file: FileDescriptorProto, full: Descriptor, paths: Sequence[str]) -> str:

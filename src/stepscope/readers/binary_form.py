@@ -11,13 +11,15 @@ from stepscope.readers.detection import detect_message
 from stepscope.readers.messages import encoding_of, read_message
 from stepscope.readers.source import Source
 
+_CONTAINERS = {"step_stats", "stepStats", "dev_stats", "devStats"}
+
 
 def binary_form(source: Source, message_type: type[Message]) -> tuple[BinaryIO, int]:
     """A stream and its size. Text and JSON go through protobuf, so one reader serves all three."""
     if encoding_of(source, message_type) == "binary":
         source.refuse_above(MAX_MESSAGE_BYTES)
         return source.stream, source.size
-    data = read_message(source, message_type).message.SerializeToString()
+    data = read_message(source, message_type, _CONTAINERS).message.SerializeToString()
     return BytesIO(data), len(data)
 
 

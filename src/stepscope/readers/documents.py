@@ -13,6 +13,8 @@ from typing import Any
 import polars as pl
 
 from stepscope.errors import LimitError, MalformedInputError
+from stepscope.limits import MAX_NESTING
+from stepscope.readers.cut_documents import closed_after_last_record
 from stepscope.readers.prefixes import strip_prefixes, without_prefixes
 from stepscope.readers.source import Source
 from stepscope.readers.text import head_text, whole_text
@@ -44,18 +46,29 @@ def json_head(source: Source) -> str | None:
     return text[1:].replace('\\"', '"').replace("\\n", "\n") if text.startswith('"') else text
 
 
-def read_json(source: Source, *, unique_keys: bool = False) -> Any:
+def read_json(
+    source: Source, *, unique_keys: bool = False, containers: Collection[str] | None = None
+) -> Any:
     """The file's JSON value. One that was saved as a JSON string is parsed a second time.
 
     `unique_keys` refuses a repeated key, where otherwise its last value wins. It costs time.
+    Given `containers`, a cut-off file yields the whole records in those and in its lists.
     """
     text = whole_text(source)
     if _json_has_prefixes(head_text(source)):
         text = strip_prefixes(text)
-    start = _JSON_START.search(text)
+    start = found.end() if (found := _JSON_START.search(text)) else 0
     decoder = json.JSONDecoder(object_pairs_hook=_object if unique_keys else None)
     try:
-        value, end = decoder.raw_decode(text, start.end() if start else 0)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if containers is None or not _is_cut(error):
+                raise
+            if not (closed := closed_after_last_record(text[start:], containers)):
+                raise
+            source.cut_off = True
+            return decoder.decode(closed)
         if more := _MORE_JSON.search(text[end:]):
             line = text.count("\n", 0, end + more.end()) + 1
             raise MalformedInputError(
@@ -63,16 +76,16 @@ def read_json(source: Source, *, unique_keys: bool = False) -> Any:
             )
         return decoder.decode(value) if isinstance(value, str) else value
     except json.JSONDecodeError as error:
-        rest = error.doc[error.pos :].strip()
-        cut = re.fullmatch(r"[-+.\w]*", rest) or error.msg.startswith("Unterminated")
-        problem = "is cut off" if cut else f"is broken at line {error.lineno} ({error.msg})"
+        problem = (
+            "is cut off" if _is_cut(error) else f"is broken at line {error.lineno} ({error.msg})"
+        )
         raise MalformedInputError(source.name, f"the JSON {problem}") from error
     except KeyError as error:
         raise MalformedInputError(source.name, f"the JSON repeats the key {error}") from error
-    except (RecursionError, ValueError) as error:
-        raise LimitError(
-            source.name, "the JSON is nested too deeply or has an absurd number"
-        ) from error
+    except RecursionError as error:
+        raise LimitError(source.name, f"the JSON is nested more than {MAX_NESTING} deep") from error
+    except ValueError as error:
+        raise LimitError(source.name, "the JSON has a number of absurd length") from error
 
 
 def text_proto_within(text: str, fields: Collection[str]) -> str | None:
@@ -135,6 +148,11 @@ def _json_has_prefixes(head: str) -> bool:
     above = strip_prefixes(head[: start.start()])
     found = _JSON_START.search(above + head[start.start() : start.end() + 1])
     return bool(found and found.start() < len(above))
+
+
+def _is_cut(error: json.JSONDecodeError) -> bool:
+    rest = error.doc[error.pos :].strip()
+    return bool(re.fullmatch(r"[-+.\w\\]*", rest)) or error.msg.startswith("Unterminated")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from functools import cache
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import cut_off
 from stepscope.capture.tables.run import SOURCES
-from stepscope.errors import UsageError
+from stepscope.errors import MalformedInputError, UnrecognisedInputError, UsageError
 from stepscope.members import members_of
 from stepscope.readers.refusals import refuse_if_foreign, unrecognised
 from stepscope.readers.request import Format, Request
@@ -36,7 +36,13 @@ def recognise(source: Source) -> Format:
 
 def read_source(source: Source, request: Request, as_format: Format | None = None) -> CaptureData:
     as_format = as_format or recognise(source)
-    part = as_format.read(source, request)
+    try:
+        part = as_format.read(source, request)
+    except UnrecognisedInputError as error:
+        if not source.cut_off:
+            raise
+        problem = "is cut off before its first complete record"
+        raise MalformedInputError(source.name, problem) from error
     listed = SOURCES.of_rows([{"source": source.name, "format": as_format.name}])
     part = part.with_tables({SOURCES: listed.vstack(part[SOURCES])})
     return part.with_health([cut_off(source.name)] if source.cut_off else [])

@@ -1,14 +1,15 @@
 """An input's bytes, whether it is a file, a pipe or gzip."""
 
+import errno
 import gzip
 import os
-import shutil
 import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeAlias, cast
 
@@ -19,7 +20,12 @@ from stepscope.errors import (
     MalformedInputError,
     MissingInputError,
 )
-from stepscope.limits import MAX_DECOMPRESSED_BYTES
+from stepscope.limits import (
+    MAX_COMPRESSION_RATIO,
+    MAX_DECOMPRESSED_BYTES,
+    MAX_PIPED_BYTES,
+    RATIO_APPLIES_ABOVE_BYTES,
+)
 from stepscope.units import format_bytes
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -29,11 +35,12 @@ Progress: TypeAlias = Callable[[str, float], None]
 STANDARD_INPUT = "-"
 HEAD_BYTES = 1 << 18
 _CHUNK_BYTES = 1 << 22
+_SUSPICIOUS_RATIO = 80
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
 class Source:
-    """An open input. `cut_off` turns true once a gzip stream is found to end early."""
+    """An open input. `cut_off` turns true once gzip, text or JSON is found to end early."""
 
     def __init__(
         self,
@@ -60,18 +67,16 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         """All the bytes from the start, a few megabytes at a time."""
+        if self._may_be_a_bomb:
+            self._check_unpacked(self._unpacked_size)
         for chunk in self._chunks(_CHUNK_BYTES):
-            self.report(self._raw.tell() / self._raw_size)
+            self.report(self._raw.tell() / max(self._raw_size, 1))
             yield chunk
 
     @cached_property
     def stream(self) -> BinaryIO:
         """The bytes, for reading at any offset. Gzip is unpacked to disk, not into memory."""
-        if not self._compressed:
-            return self._raw
-        unpacked = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        unpacked.writelines(self.chunks())
-        return cast(BinaryIO, unpacked)
+        return _spooled(self.chunks(), self.name, self._cleanup) if self._compressed else self._raw
 
     @cached_property
     def size(self) -> int:
@@ -83,7 +88,8 @@ class Source:
         return self.stream.read()
 
     def refuse_above(self, limit: int) -> None:
-        if self.size > limit:
+        # Measuring first spares the disk.
+        if (self._unpacked_size if self._may_be_a_bomb else self.size) > limit:
             raise LimitError(
                 self.name, f"is larger than the {format_bytes(limit)} limit for its format"
             )
@@ -91,6 +97,18 @@ class Source:
     def report(self, fraction: float) -> None:
         if self._progress:
             self._progress(self.name, fraction)
+
+    @cached_property
+    def _may_be_a_bomb(self) -> bool:
+        """Whether the start is packed so tightly that it pays to measure before reading."""
+        if not self._compressed:
+            return False
+        unpacked = sum(map(len, islice(self._chunks(_CHUNK_BYTES), 2)))
+        return unpacked > _SUSPICIOUS_RATIO * self._raw.tell()
+
+    @cached_property
+    def _unpacked_size(self) -> int:
+        return sum(map(len, self._chunks(_CHUNK_BYTES)))
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         self._raw.seek(0)
@@ -122,6 +140,9 @@ class Source:
             raise LimitError(
                 self.name, f"unpacks to more than the limit of {limit}; gunzip it first"
             )
+        if size > max(RATIO_APPLIES_ABOVE_BYTES, MAX_COMPRESSION_RATIO * self._raw.tell()):
+            problem = f"unpacks to more than the limit of {MAX_COMPRESSION_RATIO} times its size"
+            raise LimitError(self.name, f"{problem}; gunzip it first")
 
 
 @contextmanager
@@ -135,9 +156,7 @@ def open_source(path: PathLike, progress: Progress | None = None) -> Iterator[So
             raw = sys.stdin.buffer if piped else cleanup.enter_context(open_file(name))
             on_disk = not piped and raw.seekable()
             if not on_disk:
-                copy = cleanup.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(raw, copy)
-                raw = cast(BinaryIO, copy)
+                raw = _spooled(_piped_chunks(raw, name), name, cleanup)
             source = Source(name, Path(name) if on_disk else None, raw, cleanup, progress)
             if not source.head.strip(b" \t\r\n") and len(source.head) < HEAD_BYTES:
                 raise EmptyInputError(
@@ -146,6 +165,31 @@ def open_source(path: PathLike, progress: Progress | None = None) -> Iterator[So
             yield source
         except OSError as error:
             raise InputError(name, f"cannot be read ({error.strerror or error})") from error
+
+
+def _piped_chunks(pipe: BinaryIO, name: str) -> Iterator[bytes]:
+    size = 0
+    while chunk := pipe.read(_CHUNK_BYTES):
+        if (size := size + len(chunk)) > MAX_PIPED_BYTES:
+            limit = format_bytes(MAX_PIPED_BYTES)
+            raise LimitError(name, f"is past the limit of {limit} for a pipe; save it as a file")
+        yield chunk
+
+
+def _spooled(chunks: Iterator[bytes], name: str, cleanup: ExitStack) -> BinaryIO:
+    """The bytes in a temporary file, which has no name and so is never left behind."""
+    try:
+        with ExitStack() as unfinished:
+            copy = unfinished.enter_context(tempfile.TemporaryFile())
+            copy.writelines(chunks)
+            copy.flush()
+            cleanup.push(unfinished.pop_all())
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        problem = f"does not fit in {tempfile.gettempdir()} ({error.strerror})"
+        raise InputError(name, f"{problem}; set TMPDIR to a folder with room") from error
+    return cast(BinaryIO, copy)
 
 
 def open_file(name: str) -> BinaryIO:

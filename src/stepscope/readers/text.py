@@ -28,7 +28,8 @@ def text_blocks(source: Source) -> Iterator[str]:
             raise LimitError(source.name, f"has a line longer than the limit of {limit}")
         if end:
             yield _clean(text[:end])
-    if unfinished:
+    # Where the end is known to be lost, the last number may be short of some digits.
+    if unfinished and (unfinished.endswith("\r") or not source.cut_off):
         yield _clean(unfinished + "\n")
 
 

@@ -64,15 +64,8 @@ def convert(
     if conversion.warning:
         print(f"stepscope: warning: {printable(conversion.warning)}", file=sys.stderr)
     if output == "-":
-        _write_all(conversion.content)
+        sys.stdout.buffer.write(conversion.content)
     elif output.endswith(".gz"):
         write_atomically(output, gzip.compress(conversion.content, mtime=0))
     else:
         write_atomically(output, conversion.content)
-
-
-def _write_all(content: bytes) -> None:
-    # Under PYTHONUNBUFFERED the stream is raw, and one write may take only a part.
-    rest = memoryview(content)
-    while rest:
-        rest = rest[sys.stdout.buffer.write(rest) :]

@@ -27,7 +27,7 @@ def recognise(source: Source) -> bool:
 def read(source: Source, request: Request) -> CaptureData:
     if not request.time:
         return CaptureData()
-    document = read_json(source)
+    document = read_json(source, containers=())
     events = document.get("traceEvents") if isinstance(document, dict) else document
     trace = parse_trace(events if isinstance(events, list) else [])
     if is_timeline(trace):

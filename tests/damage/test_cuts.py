@@ -1,0 +1,156 @@
+"""Files cut at every byte. The truth is where each record ends, found without our readers."""
+
+import gzip
+import json
+import re
+import zlib
+
+import pytest
+
+from stepscope import InputError, proto
+from stepscope.capture.tables.memory import MEMORY_EVENTS
+from stepscope.capture.tables.timing import OPS
+from stepscope.proto.encodings import encode
+from stepscope.readers.loading import load_run
+from stepscope.readers.request import Request
+from tests.memory.logs import Log
+from tests.support.command import answer, health_codes
+from tests.support.traces import MS, Node, Profile, event_file, executed
+
+DURATIONS = {"a": 1 * MS, "b": 22 * MS, "c": 333 * MS}
+DEVICES = {"a": "/cpu:0", "b": "/cpu:0", "c": "/cpu:1"}
+RUN = executed([Node(name, time, device=DEVICES[name]) for name, time in DURATIONS.items()])
+RECORDS = [record for device in RUN.step_stats.dev_stats for record in device.node_stats]
+
+
+def end_of(part, data):
+    return data.index(part) + len(part)
+
+
+def binary(message):
+    data = message.SerializeToString()
+    return data, [end_of(record.SerializeToString(), data) for record in RECORDS]
+
+
+def written(message, encoding):
+    """A record has no inner block, so it ends at the first brace after its name."""
+    data = re.sub(rb"\n +", b"\n", encode(message, encoding))
+    return data, [data.index(b"}", data.index(f'"{name}"'.encode())) + 1 for name in DURATIONS]
+
+
+def events():
+    steps = [
+        (name, executed([Node(name, time, device="/cpu:0")], offset_ns=index * 400 * MS))
+        for index, (name, time) in enumerate(DURATIONS.items())
+    ]
+    return event_file(dict(steps)), [len(event_file(dict(steps[:count]))) for count in (1, 2, 3)]
+
+
+def profile():
+    """A plane lists its events first and their names after, so an op ends with its name."""
+    made = Profile()
+    for index, (name, time) in enumerate(DURATIONS.items()):
+        made.op(name, "Work", index * 400 * MS, time)
+    data = made.space.SerializeToString(deterministic=True)
+    kinds = sorted(made.space.planes[1].event_metadata.items())
+    return data, [end_of(kind.SerializeToString(), data) for _, kind in kinds]
+
+
+def chrome(wrapped):
+    process = {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "/cpu:0 Compute"}}
+    slices = [
+        {"ph": "X", "pid": 1, "ts": 9, "args": {"name": name, "op": "W}"}, "dur": time // 1000}
+        for name, time in DURATIONS.items()
+    ]
+    entries = [process, *slices]
+    data = json.dumps({"traceEvents": entries} if wrapped else entries).encode()
+    return data, [end_of(json.dumps(entry).encode(), data) for entry in slices]
+
+
+TRACES = {
+    "StepStats": binary(RUN.step_stats),
+    "RunMetadata": binary(RUN),
+    "text": written(RUN, "text"),
+    "JSON": written(RUN.step_stats, "json"),
+    "event file": events(),
+    "XPlane": profile(),
+    "Chrome object": chrome(wrapped=True),
+    "Chrome list": chrome(wrapped=False),
+}
+
+
+def is_whole(kind, data):
+    """Some cuts leave a valid file, which nothing can tell from a shorter run's."""
+    if kind == "event file":
+        return len(data) in TRACES[kind][1]
+    if kind in ("StepStats", "RunMetadata", "XPlane"):
+        try:
+            getattr(proto, kind.replace("XPlane", "XSpace")).FromString(data)
+        except Exception:
+            return False
+        return True
+    return data.rstrip() == TRACES[kind][0].rstrip()
+
+
+def cuts(data, packed):
+    """Each start of the file, and how much of `data` it holds."""
+    saved = gzip.compress(data) if packed else data
+    for size in range(len(saved)):
+        start = saved[:size]
+        yield start, len(zlib.decompressobj(wbits=31).decompress(start)) if packed else size
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, request):
+        (tmp_path / "cut").write_bytes(content)
+        try:
+            return load_run([tmp_path / "cut"], request=request)
+        except InputError:
+            return None
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("kind", "packed"),
+    [*((kind, False) for kind in TRACES), ("RunMetadata", True), ("Chrome object", True)],
+)
+def test_a_trace_yields_exactly_its_whole_records(read, kind, packed):
+    data, ends = TRACES[kind]
+    for start, held in cuts(data, packed):
+        expected = [op for op, end in zip(DURATIONS.items(), ends, strict=True) if end <= held]
+        capture = read(start, Request(memory=False, shapes=False))
+        found = capture[OPS].select("name", "duration_ns").rows() if capture else []
+        assert sorted(found) == expected, held
+        if capture:
+            warned = "cut_off" in {entry.code for entry in capture.health}
+            assert warned == (packed or not is_whole(kind, start)), held
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_memory_log_yields_exactly_its_whole_records(read, packed):
+    log, sizes = Log(), [1024, 256_000]
+    for size in sizes:
+        log.allocate("op", size)
+    data = "".join(f"{line}\n" for line in log.lines).encode()
+    # Where gzip shows that the end is lost, a line counts only with its newline.
+    ends = [end_of(line.encode(), data) + packed for line in log.lines]
+    for start, held in cuts(data, packed):
+        capture = read(start, Request())
+        found = capture[MEMORY_EVENTS]["bytes"].to_list() if capture else []
+        assert found == [size for size, end in zip(sizes, ends, strict=True) if end <= held], held
+        if found and (packed or not start.rstrip().endswith(tuple(map(str.encode, log.lines)))):
+            assert "cut_off" in {entry.code for entry in capture.health}, held
+
+
+def test_a_number_that_lost_digits_with_the_end_of_gzip_is_not_believed():
+    log = (
+        b"Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.00MiB (rounded to 1048576)\n"
+        b"Limit:  8000000000\nInUse:  7999000000\n"
+    )
+    stored = gzip.compress(log, compresslevel=0)
+    result = answer("memory", "-", stdin=stored[: end_of(b"InUse:  7999", stored)])
+    (failure,) = result["ooms"]
+    assert (failure["limit_bytes"], failure["in_use_bytes"]) == (8_000_000_000, None)
+    assert "cut_off" in health_codes(result)
