@@ -8,3 +8,6 @@ MAX_MESSAGE_BYTES = 2 << 30  # protobuf's own ceiling
 MAX_DOCUMENT_BYTES = 1 << 30  # text and JSON that must be parsed whole
 MAX_LINE_CHARACTERS = 64 << 20
 MAX_NESTING = 100
+MAX_CLOCK_NS = 4 * 10**18  # the year 2096; the difference of two still fits 64 bits
+MAX_DURATION_NS = 7 * 24 * 3600 * 10**9
+MAX_BUFFER_BYTES = 1 << 46

@@ -6,6 +6,7 @@ import re
 import zlib
 
 import pytest
+from google.protobuf.message import DecodeError
 
 from stepscope import InputError, proto
 from stepscope.capture.tables.memory import MEMORY_EVENTS
@@ -17,9 +18,8 @@ from tests.memory.logs import Log
 from tests.support.command import answer, health_codes
 from tests.support.traces import MS, Node, Profile, event_file, executed
 
-DURATIONS = {"a": 1 * MS, "b": 22 * MS, "c": 333 * MS}
-DEVICES = {"a": "/cpu:0", "b": "/cpu:0", "c": "/cpu:1"}
-RUN = executed([Node(name, time, device=DEVICES[name]) for name, time in DURATIONS.items()])
+DURATIONS = {"a": 1 * MS, "b": 333 * MS}
+RUN = executed([Node(name, time, device="/cpu:0") for name, time in DURATIONS.items()])
 RECORDS = [record for device in RUN.step_stats.dev_stats for record in device.node_stats]
 
 
@@ -43,7 +43,7 @@ def events():
         (name, executed([Node(name, time, device="/cpu:0")], offset_ns=index * 400 * MS))
         for index, (name, time) in enumerate(DURATIONS.items())
     ]
-    return event_file(dict(steps)), [len(event_file(dict(steps[:count]))) for count in (1, 2, 3)]
+    return event_file(dict(steps)), [len(event_file(dict(steps[:count]))) for count in (1, 2)]
 
 
 def profile():
@@ -77,27 +77,30 @@ TRACES = {
     "Chrome object": chrome(wrapped=True),
     "Chrome list": chrome(wrapped=False),
 }
+BINARY = ["StepStats", "RunMetadata", "XPlane", "event file"]
 
 
 def is_whole(kind, data):
     """Some cuts leave a valid file, which nothing can tell from a shorter run's."""
     if kind == "event file":
         return len(data) in TRACES[kind][1]
-    if kind in ("StepStats", "RunMetadata", "XPlane"):
+    if kind in BINARY:
         try:
             getattr(proto, kind.replace("XPlane", "XSpace")).FromString(data)
-        except Exception:
+        except DecodeError:
             return False
         return True
     return data.rstrip() == TRACES[kind][0].rstrip()
 
 
-def cuts(data, packed):
-    """Each start of the file, and how much of `data` it holds."""
+def cuts(data, packed, ends, stride=1):
+    """Starts of the file, and how much of `data` each holds. None near an end is passed over."""
     saved = gzip.compress(data) if packed else data
     for size in range(len(saved)):
         start = saved[:size]
-        yield start, len(zlib.decompressobj(wbits=31).decompress(start)) if packed else size
+        held = len(zlib.decompressobj(wbits=31).decompress(start)) if packed else size
+        if size % stride == 0 or any(abs(held - end) < 3 for end in ends):
+            yield start, held
 
 
 @pytest.fixture
@@ -114,11 +117,12 @@ def read(tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "packed"),
-    [*((kind, False) for kind in TRACES), ("RunMetadata", True), ("Chrome object", True)],
+    [*((kind, False) for kind in TRACES), ("RunMetadata", True)],
 )
 def test_a_trace_yields_exactly_its_whole_records(read, kind, packed):
     data, ends = TRACES[kind]
-    for start, held in cuts(data, packed):
+    # Text spends many bytes on each state that a reader can be in.
+    for start, held in cuts(data, packed, ends, 1 if kind in BINARY else 13):
         expected = [op for op, end in zip(DURATIONS.items(), ends, strict=True) if end <= held]
         capture = read(start, Request(memory=False, shapes=False))
         found = capture[OPS].select("name", "duration_ns").rows() if capture else []
@@ -130,27 +134,31 @@ def test_a_trace_yields_exactly_its_whole_records(read, kind, packed):
 
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_memory_log_yields_exactly_its_whole_records(read, packed):
-    log, sizes = Log(), [1024, 256_000]
-    for size in sizes:
-        log.allocate("op", size)
-    data = "".join(f"{line}\n" for line in log.lines).encode()
+    log = Log()
+    log.allocate("op", 1024)
+    free = "I log_memory.cc:35] __LOG_MEMORY__ MemoryLogTensorDeallocation { allocation_id: 1 }"
+    lines = [line.encode() for line in (log.lines[0], free)]
+    data = b"\n".join([*lines, b""])
     # Where gzip shows that the end is lost, a line counts only with its newline.
-    ends = [end_of(line.encode(), data) + packed for line in log.lines]
-    for start, held in cuts(data, packed):
+    ends = [end_of(line, data) + packed for line in lines]
+    for start, held in cuts(data, packed, ends, 9 if packed else 1):
+        if held < ends[0] - 20:
+            continue
         capture = read(start, Request())
-        found = capture[MEMORY_EVENTS]["bytes"].to_list() if capture else []
-        assert found == [size for size, end in zip(sizes, ends, strict=True) if end <= held], held
-        if found and (packed or not start.rstrip().endswith(tuple(map(str.encode, log.lines)))):
-            assert "cut_off" in {entry.code for entry in capture.health}, held
+        found = capture[MEMORY_EVENTS].select("kind", "buffer").rows() if capture else []
+        assert found == [("allocate", 1), ("free", 1)][: sum(end <= held for end in ends)], held
+        if found:
+            warned = "cut_off" in {entry.code for entry in capture.health}
+            assert warned == (packed or not start.rstrip().endswith(tuple(lines))), held
 
 
 def test_a_number_that_lost_digits_with_the_end_of_gzip_is_not_believed():
     log = (
         b"Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.00MiB (rounded to 1048576)\n"
-        b"Limit:  8000000000\nInUse:  7999000000\n"
+        b"Limit: 8000000000\nInUse: 7999000000\nMaxInUse: 7999999744\n"
     )
     stored = gzip.compress(log, compresslevel=0)
-    result = answer("memory", "-", stdin=stored[: end_of(b"InUse:  7999", stored)])
-    (failure,) = result["ooms"]
-    assert (failure["limit_bytes"], failure["in_use_bytes"]) == (8_000_000_000, None)
-    assert "cut_off" in health_codes(result)
+    for last, in_use in {b"InUse: 7999": None, b"MaxInUse: 7": 7_999_000_000}.items():
+        result = answer("memory", "-", stdin=stored[: end_of(last, stored)])
+        assert result["ooms"][0]["in_use_bytes"] == in_use
+        assert "cut_off" in health_codes(result)

@@ -28,6 +28,8 @@ PRINTING = [
     f"time {TRACE} --json",
     "memory gpu/oom_exhausted.log.gz",
     f"diff {TRACE} {TRACE}",
+    f"check {TRACE} --max-step-time 1us",
+    f"fleet {TRACE}",
     "devices placement/four_gpus.txt",
     "kernels Relu",
     f"place {MODEL} --soft",

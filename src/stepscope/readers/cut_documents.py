@@ -23,7 +23,7 @@ def closed_after_last_record(document: str, containers: Collection[str]) -> str 
     end, closers = 0, ""
     for token in _TOKEN.finditer(document):
         if opener := token["named"] or token["open"]:
-            inherited = blocks[-1][0] if blocks and end else None
+            inherited = blocks[-1][0] if blocks else None
             name = token["name"] or token["key"] or inherited or ""
             is_outermost = not blocks and not name
             if partial == len(blocks) and (is_outermost or opener == "[" or name in containers):
@@ -37,4 +37,4 @@ def closed_after_last_record(document: str, containers: Collection[str]) -> str 
             partial = min(partial, len(blocks))
             if partial == len(blocks):
                 end, closers = token.end(), "".join(closer for _, closer in reversed(blocks))
-    return document[:end] + closers if blocks else None
+    return document[:end] + closers if blocks and end else None

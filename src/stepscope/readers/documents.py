@@ -23,6 +23,8 @@ _JSON_START = re.compile(r'^[ \t]*(?=\{\s*["}]|\[\s*\{|"\{)', re.MULTILINE)
 _MORE_JSON = re.compile(
     r'\A\s*,?\s*[\]}]|(?:\A|^)[ \t,]*(?:\{\s*"|\[\s*\{|"\{|"\w+"\s*:)', re.MULTILINE
 )
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][\da-f]{2}))")
 
 _NAME = r"[a-z_][a-z0-9_]*"
 _OPENS_BLOCK = rf"\s*{_NAME}\s*(?::\s*\[?\s*)?[{{<]\s*(?:$|[#}}>]|\w+\s*[:{{<])"
@@ -54,7 +56,7 @@ def read_json(
     `unique_keys` refuses a repeated key, where otherwise its last value wins. It costs time.
     Given `containers`, a cut-off file yields the whole records in those and in its lists.
     """
-    text = whole_text(source)
+    text = _without_lone_surrogates(whole_text(source))
     if _json_has_prefixes(head_text(source)):
         text = strip_prefixes(text)
     start = found.end() if (found := _JSON_START.search(text)) else 0
@@ -74,7 +76,7 @@ def read_json(
             raise MalformedInputError(
                 source.name, f"is not one JSON value: more of it follows at line {line}"
             )
-        return decoder.decode(value) if isinstance(value, str) else value
+        return decoder.decode(_without_lone_surrogates(value)) if isinstance(value, str) else value
     except json.JSONDecodeError as error:
         problem = (
             "is cut off" if _is_cut(error) else f"is broken at line {error.lineno} ({error.msg})"
@@ -148,6 +150,13 @@ def _json_has_prefixes(head: str) -> bool:
     above = strip_prefixes(head[: start.start()])
     found = _JSON_START.search(above + head[start.start() : start.end() + 1])
     return bool(found and found.start() < len(above))
+
+
+def _without_lone_surrogates(text: str) -> str:
+    """JSON can spell half a character, which no table, message or terminal can hold."""
+    if not _SURROGATE.search(text):
+        return text
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
 
 
 def _is_cut(error: json.JSONDecodeError) -> bool:

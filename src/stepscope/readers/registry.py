@@ -7,6 +7,7 @@ from stepscope.capture.health import cut_off
 from stepscope.capture.tables.run import SOURCES
 from stepscope.errors import MalformedInputError, UnrecognisedInputError, UsageError
 from stepscope.members import members_of
+from stepscope.readers.impossible import with_possible_sizes
 from stepscope.readers.refusals import refuse_if_foreign, unrecognised
 from stepscope.readers.request import Format, Request
 from stepscope.readers.source import Source
@@ -37,7 +38,7 @@ def recognise(source: Source) -> Format:
 def read_source(source: Source, request: Request, as_format: Format | None = None) -> CaptureData:
     as_format = as_format or recognise(source)
     try:
-        part = as_format.read(source, request)
+        part = with_possible_sizes(as_format.read(source, request), source.name)
     except UnrecognisedInputError as error:
         if not source.cut_off:
             raise

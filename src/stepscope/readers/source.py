@@ -148,16 +148,16 @@ class Source:
 @contextmanager
 def open_source(path: PathLike, progress: Progress | None = None) -> Iterator[Source]:
     """Open a file, or standard input for `-`. Raises InputError if there is nothing to read."""
-    name = os.fspath(path)
-    piped = name == STANDARD_INPUT
-    name = "standard input" if piped else name
+    piped = os.fspath(path) == STANDARD_INPUT
+    # A file's name need not be valid text, but tables and pages need it to be.
+    name = "standard input" if piped else os.fsencode(path).decode(errors="replace")
     with ExitStack() as cleanup:
         try:
-            raw = sys.stdin.buffer if piped else cleanup.enter_context(open_file(name))
+            raw = sys.stdin.buffer if piped else cleanup.enter_context(open_file(os.fspath(path)))
             on_disk = not piped and raw.seekable()
             if not on_disk:
                 raw = _spooled(_piped_chunks(raw, name), name, cleanup)
-            source = Source(name, Path(name) if on_disk else None, raw, cleanup, progress)
+            source = Source(name, Path(path) if on_disk else None, raw, cleanup, progress)
             if not source.head.strip(b" \t\r\n") and len(source.head) < HEAD_BYTES:
                 raise EmptyInputError(
                     name, "is cut off before any content" if source.cut_off else "is empty"

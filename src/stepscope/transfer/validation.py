@@ -78,7 +78,8 @@ def _edges(record: Record) -> Iterator[Problem]:
                     "dangling_id", node.name, f"reads id {end.node_id}, which no node has"
                 )
                 continue
-            if not 0 <= end.port < (count := record.port_count(end.node_id)):
+            count = record.port_count(end.node_id)
+            if not 0 <= end.port < count:
                 problem = f"reads port {end.port} of {producer.name!r}, which has"
                 yield Problem("bad_port", node.name, f"{problem} {plural(count, 'output')}")
             if end.node_id not in done:

@@ -1,5 +1,7 @@
 """The `.xplane.pb` that the profilers of TensorFlow 2 and JAX write."""
 
+import os
+
 import polars as pl
 
 from stepscope.capture.data import CaptureData, concatenate
@@ -63,7 +65,7 @@ def _counts_from_start(space: Space, origin: int) -> bool:
 
 
 def _file_stem(source: Source) -> str:
-    return (source.path.name if source.path else source.name).partition(".xplane")[0]
+    return os.path.basename(source.name).partition(".xplane")[0]
 
 
 def _health(space: Space, source: str) -> list[Health]:

@@ -9,6 +9,7 @@ import polars as pl
 from google.protobuf.message import DecodeError
 
 from stepscope.capture.table import Text
+from stepscope.limits import MAX_CLOCK_NS
 from stepscope.proto import XEvent, XLine, XPlane, XSpace
 from stepscope.proto.columns import Decoder, Serialised
 from stepscope.proto.pieces import Splitter
@@ -129,6 +130,8 @@ class _PlaneReader:
         """The events whose kind is wanted, with their `row` among the serialised ones."""
         for number, line in enumerate(self._lines if len(self._ids) else ()):
             for header, entries in _LINE.pieces(self._stream, line):
+                if abs(header["timestamp_ns"]) > MAX_CLOCK_NS:
+                    raise DecodeError("a line begins at an impossible time")
                 times = _TIMES.decode(entries)
                 ids = times["metadata_id"].to_numpy()
                 kind = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)

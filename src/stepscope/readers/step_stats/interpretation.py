@@ -26,6 +26,7 @@ from stepscope.readers.executions import (
     with_calls_opened,
     with_kernels_grouped,
 )
+from stepscope.readers.impossible import with_possible_times
 from stepscope.readers.step_stats.records import TRANSFER_NODE
 from stepscope.readers.step_stats.tracks import Track, classify
 
@@ -42,6 +43,7 @@ def interpret(
     records: pl.DataFrame, source: str, label: str | None, graphs: Sequence[GraphDef] = ()
 ) -> CaptureData:
     """`records` are rows of RECORD_SCHEMA."""
+    records, impossible = with_possible_times(records, source)
     tracks = classify(records["track"].unique().to_list())
     records = _with_copies_labelled(records, tracks)
     kinds = _kinds_of_record(records.select(_KEY).unique(maintain_order=True), tracks)
@@ -56,7 +58,7 @@ def interpret(
         pipeline=False,
     )
     if ops.is_empty():
-        return CaptureData()
+        return CaptureData(health=tuple(impossible))
     ops = OPS.conform(ops)
     ops = with_kernels_grouped(with_calls_opened(ops, _outside_calls(ops, graphs)))
     start = (pl.col("start_ns") - pl.col("setup_ns").fill_null(0)).min()
@@ -81,7 +83,7 @@ def interpret(
             EDGES: edges.with_columns(pl.col("producer").str.replace_all(r"^\^|:\d+$", "")),
             TRACED_DEVICES: pl.DataFrame({"device": sorted(traced)}),
         },
-        (*_capped(records, tracks, source), *untraced_devices(ops, traced, source)),
+        (*impossible, *_capped(records, tracks, source), *untraced_devices(ops, traced, source)),
     )
 
 
