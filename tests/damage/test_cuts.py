@@ -135,9 +135,8 @@ def test_a_trace_yields_exactly_its_whole_records(read, kind, packed):
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_memory_log_yields_exactly_its_whole_records(read, packed):
     log = Log()
-    log.allocate("op", 1024)
-    free = "I log_memory.cc:35] __LOG_MEMORY__ MemoryLogTensorDeallocation { allocation_id: 1 }"
-    lines = [line.encode() for line in (log.lines[0], free)]
+    log.free(log.allocate("op", 1024))
+    lines = [line.encode() for line in log.lines]
     data = b"\n".join([*lines, b""])
     # Where gzip shows that the end is lost, a line counts only with its newline.
     ends = [end_of(line, data) + packed for line in lines]
