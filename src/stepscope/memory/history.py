@@ -10,10 +10,12 @@ import polars as pl
 from stepscope.capture.intervals import Ints
 from stepscope.memory.replay import held_over
 from stepscope.memory.result import Allocator
+from stepscope.memory.wording import UNNAMED
 
 MOST_MOMENTS = 2000
 MOST_LIVE = 25
 _LAYERS = 6
+_LEAST_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,15 @@ class History:
     """`moments` has `event`, `bytes`, `elapsed_ns`, `step`, and the bytes of all ops as `held`.
 
     With more `events` than moments, each moment is the highest of its stretch; row `peak` is
-    always the peak. `layers` gives the bytes of the ops that ever hold most, at every moment.
-    `live` has each `moment`'s largest ops: `op`, `count`, `bytes`, and the `tensor` if all their
-    buffers are alike.
+    always the peak. `layers` gives the bytes of the heaviest ops at every moment; a `*` in a name
+    stands for any number. `live` has each `moment`'s largest ops: `op`, `count`, `bytes`, the
+    number of its `layer`, and the `tensor` if all its buffers are alike.
     """
 
     events: int
     peak: int
     moments: pl.DataFrame
-    layers: dict[str | None, Ints]
+    layers: dict[str, Ints]
     live: pl.DataFrame
 
 
@@ -44,20 +46,20 @@ def history_of(allocator: Allocator, most: int = MOST_MOMENTS) -> History | None
     ops = buffers["op"].unique().sort(nulls_last=True)
     tensors = buffers["tensor"].unique().sort()
     buffers = buffers.with_columns(
-        _numbered(buffers["op"], ops), _numbered(buffers["tensor"], tensors)
+        op_number=_numbered(buffers["op"], ops), tensor=_numbered(buffers["tensor"], tensors)
     )
     live = pl.DataFrame(
         np.concatenate(list(_largest_live(buffers, len(events), len(ops)))),
         ["moment", "op", "count", "bytes", "tensor"],
         orient="row",
     )
-    heaviest = (
-        live.group_by("op").agg(pl.max("bytes")).sort("bytes", "op", descending=[True, False])
+    live = live.with_columns(
+        op=ops.gather(live["op"]), tensor=tensors.gather(live["tensor"].replace(-1, None))
     )
-
-    def held(rows: pl.DataFrame) -> Ints:
-        return held_over(len(events), rows["since"], rows["until"], rows["chunk_bytes"])
-
+    at_peak = int(np.searchsorted(events, peak))
+    layer = _layering(buffers, at_peak)
+    layers = _layers(buffers.with_columns(layer=layer), len(events), at_peak)
+    ranks = pl.Series(list(layers), dtype=pl.String)
     times = allocator.usage["time_ns"]
     moments = pl.DataFrame(
         {
@@ -65,18 +67,48 @@ def history_of(allocator: Allocator, most: int = MOST_MOMENTS) -> History | None
             "bytes": levels[events],
             "elapsed_ns": times.gather(events) - times.drop_nulls().first(),
             "step": np.searchsorted(starts, events, side="right") - 1,
-            "held": held(buffers),
+            "held": _held(buffers, len(events)),
         }
     )
     return History(
         events=len(levels),
-        peak=int(np.searchsorted(events, peak)),
+        peak=at_peak,
         moments=moments.with_columns(pl.col("step").replace(-1, None)),
-        layers={ops[op]: held(buffers.filter(op=op)) for op in heaviest["op"][:_LAYERS]},
-        live=live.with_columns(
-            op=ops.gather(live["op"]), tensor=tensors.gather(live["tensor"].replace(-1, None))
-        ),
+        layers=layers,
+        live=live.with_columns(layer=layer.replace_strict(ranks, range(len(ranks)), default=None)),
     )
+
+
+def _held(buffers: pl.DataFrame, moments: int) -> Ints:
+    return held_over(moments, buffers["since"], buffers["until"], buffers["chunk_bytes"])
+
+
+def _layering(buffers: pl.DataFrame, peak: int) -> pl.Expr:
+    """The op, unless a few ops explain little of the peak, as in a model of many like blocks.
+
+    Then ops whose names differ only in numbers share a layer.
+    """
+    op = pl.col("op").fill_null(UNNAMED)
+    live = buffers.filter(pl.col("since") <= peak, pl.col("until") > peak)
+    sizes = live.group_by(op).agg(pl.sum("chunk_bytes"))["chunk_bytes"]
+    if 2 * sizes.top_k(_LAYERS).sum() >= sizes.sum():
+        return op
+    return op.str.replace_all(r"([_.])\d+\b", "${1}*")
+
+
+def _layers(buffers: pl.DataFrame, moments: int, peak: int) -> dict[str, Ints]:
+    """Those that hold most at the peak or on average, the steadiest first."""
+    size, since, until = pl.col("chunk_bytes"), pl.col("since"), pl.col("until")
+    weights = buffers.group_by("layer").agg(
+        mean=(size * (until - since)).sum() / moments,
+        at_peak=size.filter(since <= peak, until > peak).sum(),
+    )
+    weight = pl.max_horizontal("mean", "at_peak")
+    chosen = weights.filter(weight >= _LEAST_SHARE * weight.sum()).top_k(
+        _LAYERS, by=[weight, "layer"]
+    )
+    names = chosen.sort("mean", "layer", descending=True)["layer"]
+    return {name: _held(buffers.filter(layer=name), moments) for name in names}
 
 
 def _highest(levels: Ints, peak: int, most: int) -> Ints:
@@ -130,11 +162,11 @@ def _largest_live(buffers: pl.DataFrame, moments: int, ops: int) -> Iterator[Int
     changes = (
         pl.concat(
             buffers.select(
-                "op", moment=edge, **{name: sign * value for name, value in sums.items()}
+                "op_number", moment=edge, **{name: sign * value for name, value in sums.items()}
             )
             for edge, sign in (("since", 1), ("until", -1))
         )
-        .group_by("moment", "op")
+        .group_by("moment", "op_number")
         .sum()
         .sort("moment")
         .to_numpy()

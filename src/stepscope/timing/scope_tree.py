@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from stepscope.timing.result import OpTime
 
-LEAST_SHARE = 0.0005
+MOST_NODES = 1000
+_LEAST_SHARE = 0.0002
 _DEEPEST = 12
 _Member = tuple[list[str], int]
 
@@ -27,10 +28,12 @@ class ScopeNode:
 
 
 def scope_tree(ops: Sequence[OpTime]) -> list[ScopeNode]:
-    """Parents come before their children. Nodes below `LEAST_SHARE` of all time are left out."""
+    """Parents come before their children. Of too many nodes, the lightest are left out."""
     members = [(op.name.split("/", _DEEPEST - 1), op.total_ns) for op in ops if op.total_ns]
-    least = LEAST_SHARE * sum(ns for _, ns in members)
-    return list(_nodes(members, 0, None, 0, least))
+    nodes = list(_nodes(members, 0, None, 0, _LEAST_SHARE * sum(ns for _, ns in members)))
+    # The sort is stable, so a parent stays ahead of an only child.
+    kept = set(sorted(nodes, key=lambda node: -node.total_ns)[:MOST_NODES])
+    return [node for node in nodes if node in kept]
 
 
 def _nodes(

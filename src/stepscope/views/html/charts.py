@@ -43,7 +43,7 @@ def bar_chart(
         each=each,
         top=top,
         ticks=[unit(top), unit(top / 2), "0"],
-        labelled=-(-len(shown) // 10),
+        labelled=next(every for every in (1, 2, 5, 10, 20) if len(shown) <= 12 * every),
         median=median,
         legend=legend,
     )

@@ -82,7 +82,7 @@ def _allocator(index: int, allocator: Allocator) -> Markup:
 
 
 def _chart_data(index: int, allocator: Allocator, history: History) -> dict[str, object]:
-    names = pl.Series([op or wording.UNNAMED for op in history.layers], dtype=pl.String)
+    names = pl.Series(list(history.layers), dtype=pl.String)
     layers = {f"layer{rank}": held for rank, held in enumerate(history.layers.values())}
     return {
         "name": f"moment{index or ''}",
@@ -125,7 +125,7 @@ def _leak_name(leak: Leak) -> str:
 
 def _trend(leak: Leak) -> Markup:
     bars = [
-        Bar(str(step), held, f"Step {step}: {format_bytes(held)}", tone="leak")
+        Bar(str(step), held, f"Step {step}: {format_bytes(held)}")
         for step, held in enumerate(leak.trend)
     ]
     return bar_chart(bars, format_bytes)

@@ -69,14 +69,15 @@ def _map(oom: Oom) -> Markup:
     if not (regions := address_map(oom)):
         return Markup()
     largest = max(1, *(region.bytes for region in regions))
-    ops = list(dict.fromkeys(holder.op for holder in oom.holders if holder.op))[:_OPS_COLOURED]
+    drawn = {stretch.op for region in regions for stretch in region.stretches if stretch.op}
+    ops = [op for op in dict.fromkeys(holder.op for holder in oom.holders) if op in drawn]
     return render(
         "address_map",
         oom=oom,
         regions=regions,
         left_out=len(oom.regions) - len(regions),
         scale=min(max(largest, oom.requested_bytes or 0), _WIDEST_REQUEST * largest),
-        tones={op: f"series{rank}" for rank, op in enumerate(ops)},
+        tones={op: f"series{rank}" for rank, op in enumerate(ops[:_OPS_COLOURED])},
         tensor=wording.tensor(oom.dtype, oom.shape),
     )
 

@@ -11,6 +11,8 @@ from stepscope.views.html.rendering import render
 
 T = TypeVar("T")
 MOST_ROWS = 1000
+# The others wait in a template, which costs the browser no layout.
+_ROWS_LAID_OUT = 50
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def table(name: str, columns: Sequence[Column[T]], entries: Sequence[T], total: 
         name=name,
         columns=[column for column, _ in filled],
         rows=list(rows),
+        laid_out=_ROWS_LAID_OUT,
         total=total or len(entries),
     )
 

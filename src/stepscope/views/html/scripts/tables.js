@@ -12,7 +12,7 @@ export function setUpTable(root) {
   const [sortKey, filterKey, openKey] = ["sort", "filter", "all"].map((key) => `${root.dataset.name}.${key}`);
   const body = one(root, "tbody", HTMLTableSectionElement);
   const heads = all(root, "th");
-  let rows = [...body.rows];
+  let rows = [...body.rows, ...(root.querySelector("template")?.content.querySelectorAll("tr") ?? [])];
 
   const filter = Object.assign(make("input", ""), { type: "search", placeholder: "Filter rows", ariaLabel: "Filter rows" });
   const toggle = button("", () => change({ [openKey]: stated(openKey) ? null : 1 }));

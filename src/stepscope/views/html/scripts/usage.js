@@ -34,7 +34,7 @@ export async function setUpUsage(root) {
     one(root, "output", HTMLElement).replaceChildren(make("b", "", title), ` ${described(moments, chosen)}`);
     Object.assign(canvas, { ariaValueMax: moments.length - 1, ariaValueNow: chosen, ariaValueText: described(moments, chosen) });
     toPeak.disabled = chosen === usage.peak;
-    replaceRows(liveRows(live, moments, layers, chosen));
+    replaceRows(liveRows(live, moments, chosen));
     repaint();
   }
 
@@ -48,7 +48,7 @@ export async function setUpUsage(root) {
   /** @param {number} x */
   const momentAt = (x) => clamp(Math.floor(((x - LEFT) / (canvas.clientWidth - LEFT)) * moments.length), 0, moments.length - 1);
 
-  one(root, ".legend", HTMLElement).append(...layers.map(({ title, tone }) => make("li", "", make("i", tone), title)));
+  one(root, ".legend", HTMLElement).append(...layers.map(legendEntry));
   toPeak.addEventListener("click", () => choose(usage.peak));
   onDrag(canvas, ({ offsetX }) => ({ click: () => choose(momentAt(offsetX)), move: (dx) => choose(momentAt(offsetX + dx)) }));
   canvas.addEventListener("pointermove", (event) => showTip(event, described(moments, momentAt(event.offsetX))));
@@ -73,8 +73,16 @@ function layersOf(moments, ops) {
   return [
     ...layers,
     { title: OTHER, tone: "call", tops: held },
-    { title: UNRECORDED, tone: "free", tops: bytes.map((total, moment) => Math.max(total, held[moment])) },
+    { title: UNRECORDED, tone: "unrecorded", tops: bytes.map((total, moment) => Math.max(total, held[moment])) },
   ].filter((layer, index, all) => layer.tops.some((top, moment) => top > (all[index - 1]?.tops[moment] ?? 0)));
+}
+
+/** @param {Layer} layer */
+function legendEntry({ title, tone }) {
+  const parts = title.split("/");
+  const entry = make("li", "", make("i", tone), parts.length > 4 ? ["…", ...parts.slice(-3)].join("/") : title);
+  entry.dataset.tip = title;
+  return entry;
 }
 
 /** @param {Table} moments @param {number} moment */
@@ -87,14 +95,14 @@ function described({ columns: { bytes, step, elapsed_ns, event } }, moment) {
   return parts.filter(Boolean).join(", ");
 }
 
-/** @param {Table} live @param {Table} moments @param {Layer[]} layers @param {number} moment */
-function liveRows(live, moments, layers, moment) {
+/** @param {Table} live @param {Table} moments @param {number} moment */
+function liveRows(live, moments, moment) {
   const held = moments.columns.held[moment];
   const total = Math.max(moments.columns.bytes[moment], held);
 
-  /** @param {string} name @param {string} tensor @param {number} count @param {number} size */
-  function row(name, tensor, count, size) {
-    const swatch = make("i", `swatch ${layers.find((layer) => layer.title === name)?.tone ?? "call"}`);
+  /** @param {string} tone @param {string} name @param {string} tensor @param {number} count @param {number} size */
+  function row(tone, name, tensor, count, size) {
+    const swatch = make("i", `swatch ${tone}`);
     const meter = make("span", "meter");
     meter.style.setProperty("--share", `${(100 * size) / total}%`);
     const numbers = [
@@ -106,14 +114,15 @@ function liveRows(live, moments, layers, moment) {
     return make("tr", "", make("td", "name", swatch, name), make("td", "word", tensor), ...numbers);
   }
 
-  const { count, bytes } = live.columns;
+  const { count, bytes, layer } = live.columns;
   const rows = [];
   let others = held;
   for (let index = firstAbove(live.columns.moment, moment - 1); live.columns.moment[index] === moment; index++) {
-    rows.push(row(live.text("op", index), live.text("tensor", index), count[index], bytes[index]));
+    const tone = isNaN(layer[index]) ? "call" : `series${layer[index]}`;
+    rows.push(row(tone, live.text("op", index), live.text("tensor", index), count[index], bytes[index]));
     others -= bytes[index];
   }
-  if (others > 0) rows.push(row(OTHER, "", NaN, others));
-  if (total > held) rows.push(row(UNRECORDED, "", NaN, total - held));
+  if (others > 0) rows.push(row("call", OTHER, "", NaN, others));
+  if (total > held) rows.push(row("unrecorded", UNRECORDED, "", NaN, total - held));
   return rows.sort((a, b) => Number(b.cells[3].dataset.value) - Number(a.cells[3].dataset.value));
 }

@@ -36,7 +36,7 @@ export function paintUsage(pen, width, height, { layers, moments, peak, limit },
       pen.lineTo(x(moment + 1), y(bytes));
     });
     pen.lineTo(width, y(0));
-    pen.fillStyle = colour(tone === "free" ? "--rule" : tone);
+    pen.fillStyle = colour(tone);
     pen.fill();
   }
   pen.textAlign = "left";
