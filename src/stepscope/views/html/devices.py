@@ -1,6 +1,7 @@
 """The section on devices and placement."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os.path import basename
 
 from stepscope.findings.evidence import Evidence
@@ -18,6 +19,8 @@ from stepscope.views.html.page import Panel, Section, section
 from stepscope.views.html.rendering import render
 from stepscope.views.html.tables import Cell, Column, duration, number, share, size, table
 
+_GPUS_IN_HALF_A_ROW = 8
+
 
 def devices_section(evidence: Evidence) -> Section:
     panels = [
@@ -29,8 +32,10 @@ def devices_section(evidence: Evidence) -> Section:
     return section("devices", "Devices", panels, "and what was placed on them")
 
 
-def device_panels(result: DevicesResult) -> list[Panel | None]:
-    return [_list(result), _links(result.gpus)]
+def device_panels(result: DevicesResult) -> list[Panel]:
+    panels = [_list(result), _links(result.gpus)]
+    half = all(panels) and len(result.gpus) <= _GPUS_IN_HALF_A_ROW
+    return [replace(panel, half=half) for panel in panels if panel]
 
 
 def _list(result: DevicesResult) -> Panel | None:

@@ -39,7 +39,7 @@ def _verdict(diff: DiffResult) -> Section:
     if diff.noise is not None:
         entries.append(("Least that would show", format_share(diff.noise)))
     content = render("verdict", diff=diff, figures=figures(entries) if entries else "")
-    return section("verdict", "Step time", [Panel("reason", "", content)])
+    return section("verdict", "Verdict", [Panel("reason", "", content)])
 
 
 def _time(diff: DiffResult) -> Section:
@@ -84,8 +84,8 @@ def _op_table(name: str, ops: Sequence[OpChange]) -> Markup:
     largest = max(abs(op.delta_ns) for op in ops)
     columns: list[Column[OpChange]] = [
         Column("Name", lambda op: op.name, "name"),
-        Column("Type", lambda op: op.op_type if name == "ops" else None, "word"),
-        Column("How", _how, "word"),
+        Column("Type", lambda op: op.op_type if name == "ops" else None, "word", minor=True),
+        Column("How", _how, "word", minor=True),
         Column("Before", lambda op: duration(op.before_ns)),
         Column("After", lambda op: duration(op.after_ns)),
         Column(
@@ -112,7 +112,7 @@ def _parts(parts: Sequence[PartChange]) -> Panel | None:
     largest = max(abs(part.delta_ns) for part in parts)
     columns: list[Column[PartChange]] = [
         Column("Activity", lambda part: PART_TITLES[part.name], "name"),
-        Column("Verdict", lambda part: part.change, "word"),
+        Column("Verdict", lambda part: part.change, "word", minor=True),
         Column("Before", lambda part: duration(part.before_ns)),
         Column("After", lambda part: duration(part.after_ns)),
         Column("Change", lambda p: _change(signed_ns(p.delta_ns), p.delta_ns, largest), "change"),
@@ -160,7 +160,7 @@ def _peaks(peaks: Sequence[PeakChange]) -> Panel | None:
     leaks = any(peak.before_leak_bytes or peak.after_leak_bytes for peak in peaks)
     columns: list[Column[PeakChange]] = [
         Column("Allocator", lambda peak: peak.allocator, "name"),
-        Column("Verdict", lambda peak: peak.change, "word"),
+        Column("Verdict", lambda peak: peak.change, "word", minor=True),
         *([leak(before=True), leak(before=False)] if leaks else []),
         Column(
             "Before",

@@ -67,8 +67,10 @@ def _allocator(index: int, allocator: Allocator) -> Markup:
     entries += [("Allocations", f"{allocator.allocations:,}")] if allocator.allocations else []
     columns: list[Column[Group]] = [
         Column("Live at the peak", lambda group: group.name or wording.UNNAMED, "name"),
-        Column("Tensor", lambda group: wording.tensor(group.dtype, group.shape), "word"),
-        Column("Buffers", lambda group: number(group.count)),
+        Column(
+            "Tensor", lambda group: wording.tensor(group.dtype, group.shape), "word", minor=True
+        ),
+        Column("Buffers", lambda group: number(group.count), minor=True),
         Column("Size", lambda group: size(group.chunk_bytes)),
         Column("Share", lambda group: share(group.chunk_bytes, allocator.peak_bytes or 0), "share"),
     ]
@@ -104,9 +106,14 @@ def _leaks(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
     leaks.sort(key=lambda entry: -entry[1].bytes_per_step)
     columns: list[Column[tuple[str, Leak]]] = [
         Column("Op", lambda entry: _leak_name(entry[1]), "name"),
-        Column("Tensor", lambda entry: wording.tensor(entry[1].dtype, entry[1].shape), "word"),
-        Column("Allocator", lambda entry: entry[0], "word"),
-        Column("Steps", lambda entry: number(entry[1].steps)),
+        Column(
+            "Tensor",
+            lambda entry: wording.tensor(entry[1].dtype, entry[1].shape),
+            "word",
+            minor=True,
+        ),
+        Column("Allocator", lambda entry: entry[0], "word", minor=True),
+        Column("Steps", lambda entry: number(entry[1].steps), minor=True),
         Column("A step", lambda entry: size(entry[1].bytes_per_step)),
         Column("Held", lambda entry: size(entry[1].held_bytes)),
     ]
@@ -136,7 +143,7 @@ def _allocators(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
         return None
     columns: list[Column[tuple[str, Allocator]]] = [
         Column("Allocator", lambda entry: entry[0], "name"),
-        Column("From", lambda entry: _SOURCES[entry[1].scope], "word"),
+        Column("From", lambda entry: _SOURCES[entry[1].scope], "word", minor=True),
         Column("Leaks", lambda entry: _leak_state(entry[1]), "word"),
         Column("Peak", lambda entry: Cell(wording.peak(entry[1]), entry[1].peak_bytes)),
         Column("Limit", lambda entry: size(entry[1].limit_bytes)),

@@ -56,8 +56,10 @@ def _failure(index: int, oom: Oom) -> Markup:
     ]
     columns: list[Column[Holder]] = [
         Column("Largest holders", wording.holder_name, "name"),
-        Column("Tensor", lambda holder: wording.tensor(holder.dtype, holder.shape), "word"),
-        Column("Buffers", lambda holder: number(holder.count)),
+        Column(
+            "Tensor", lambda holder: wording.tensor(holder.dtype, holder.shape), "word", minor=True
+        ),
+        Column("Buffers", lambda holder: number(holder.count), minor=True),
         Column("Size", lambda holder: size(holder.bytes)),
         Column("Share", lambda holder: share(holder.bytes, oom.in_use_bytes or 0), "share"),
     ]

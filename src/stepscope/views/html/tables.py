@@ -31,11 +31,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column(Generic[T]):
-    """A column in which no row has a cell is left out."""
+    """A column in which no row has a cell is left out, as is a `minor` one on a phone."""
 
     title: str
     cell: Callable[[T], Cell | str | None]
     holds: Literal["name", "word", "prose", "number", "share", "change"] = "number"
+    minor: bool = False
 
 
 def table(name: str, columns: Sequence[Column[T]], entries: Sequence[T], total: int = 0) -> Markup:

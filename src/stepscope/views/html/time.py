@@ -125,9 +125,16 @@ def _path(time: TimeResult, breakdown: Breakdown, linked: bool) -> Panel | None:
     several = len(time.devices) > 1
     columns: list[Column[PathEntry]] = [
         Column("Op", lambda entry: _name(entry.name, linked), "name"),
-        Column("Type", lambda e: (e.op_type or "") + " (launch)" * (e.kind == "launch"), "word"),
-        Column("Device", lambda e: short_device_name(e.device) if several else None, "word"),
-        Column("Starts", lambda entry: duration(entry.start_ns)),
+        Column(
+            "Type",
+            lambda e: (e.op_type or "") + " (launch)" * (e.kind == "launch"),
+            "word",
+            minor=True,
+        ),
+        Column(
+            "Device", lambda e: short_device_name(e.device) if several else None, "word", minor=True
+        ),
+        Column("Starts", lambda entry: duration(entry.start_ns), minor=True),
         Column("Takes", lambda entry: duration(entry.duration_ns)),
         Column("Of the step", lambda e: share(e.duration_ns, breakdown.duration_ns), "share"),
     ]
@@ -141,15 +148,15 @@ def _ops(time: TimeResult, linked: bool) -> Panel | None:
     if not time.ops:
         return None
     sums: list[Column[Any]] = [
-        Column("Count", lambda entry: number(entry.count)),
-        Column("Launch", lambda entry: duration(entry.launch_ns)),
+        Column("Count", lambda entry: number(entry.count), minor=True),
+        Column("Launch", lambda entry: duration(entry.launch_ns), minor=True),
         Column("Total", lambda entry: duration(entry.total_ns)),
         Column("Share", lambda entry: share(entry.total_ns, time.all_ops_ns), "share"),
     ]
     by_op: list[Column[OpTime]] = [
         Column("Op", lambda op: _name(op.name, linked), "name"),
-        Column("Type", lambda op: op.op_type, "word"),
-        Column("Slack", _slack),
+        Column("Type", lambda op: op.op_type, "word", minor=True),
+        Column("Slack", _slack, minor=True),
         *sums,
     ]
     by_type: list[Column[OpTypeTime]] = [
@@ -188,12 +195,12 @@ def _devices(devices: Sequence[DeviceTime]) -> Panel | None:
         return None
     columns: list[Column[DeviceTime]] = [
         Column("Device", lambda device: short_device_name(device.name), "name"),
-        Column("Kernels", lambda device: number(device.kernel_count)),
+        Column("Kernels", lambda device: number(device.kernel_count), minor=True),
         Column("Kernel time", lambda device: duration(device.kernel_ns)),
-        Column("Launch", lambda device: duration(device.launch_ns or None)),
-        Column("Copies", lambda device: number(device.copy_count or None)),
+        Column("Launch", lambda device: duration(device.launch_ns or None), minor=True),
+        Column("Copies", lambda device: number(device.copy_count or None), minor=True),
         Column("Copy time", lambda device: duration(device.copy_ns or None)),
-        Column("Copied", lambda device: size(device.copy_bytes or None)),
+        Column("Copied", lambda device: size(device.copy_bytes or None), minor=True),
         Column("Busy", lambda device: share(device.utilisation), "share"),
     ]
     return Panel("device-time", "Time by device", table("busy", columns, devices))

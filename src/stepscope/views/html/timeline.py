@@ -63,9 +63,11 @@ def _limits(timeline: Timeline, summary: StepSummary) -> list[str]:
             + "The tables count everything, and `stepscope export --to perfetto --step N` writes "
             "any step in full."
         )
-    if timeline.followed_steps < summary.count:
+    if timeline.followed_steps == 1 < summary.count:
+        limits.append("The critical path and slack are marked in the median step only.")
+    elif 0 < timeline.followed_steps < summary.count:
         limits.append(
             f"The critical path and slack are marked in {timeline.followed_steps:,} of "
-            f"{plural(summary.count, 'step')}, starting with the median one."
+            f"{plural(summary.count, 'step')}, including the median one."
         )
     return limits

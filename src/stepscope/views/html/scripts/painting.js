@@ -11,7 +11,7 @@ import { PATH_TOP, PINNED, ROW, STEPS_TOP } from "./viewport.js";
 /** @typedef {import("./timeline.js").Timeline} Timeline */
 
 const SLICE = 17;
-const DIMMED = 0.18;
+const DIMMED = 0.25;
 const MOST_ARROWS = 40;
 const MOST_SCOPES = 8;
 
@@ -114,7 +114,7 @@ function paintLine(pen, timeline, line, y) {
     }
     const dimmed = emphasis !== null && emphasis[next] === emphasis[slice];
     const drawn = width > 3 ? width - 0.75 : width;
-    const floor = emphasis && !dimmed ? 1 : 0.4;
+    const floor = emphasis && !dimmed ? 1 : 0.5;
     pen.globalAlpha = (dimmed ? DIMMED : 1) * (floor + (1 - floor) * Math.min(filled, 1));
     pen.fillStyle = colour(slices.table.text("kind", slice));
     pen.fillRect(left, y + 2, drawn, SLICE);

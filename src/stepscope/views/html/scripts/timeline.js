@@ -14,6 +14,8 @@ import { Viewport } from "./viewport.js";
 /** @typedef {{ slice: number, inferred: boolean }} Link */
 
 const STEP_MARGIN = 0.01;
+const MAGNIFIED_MARGIN = 8;
+const LEAST_PIXELS = 4;
 
 export class Timeline {
   /** @type {number | null} */
@@ -71,6 +73,7 @@ export class Timeline {
     this.find((this.searchBox.value = stated("find")));
     this.setChosen(statedIndex("op", this.slices.table.length) ?? (isPlaced ? null : this.bestMatch()));
     if (this.chosen !== null) this.reveal(this.chosen, !isPlaced);
+    if (this.chosen !== null && !isPlaced) this.magnify(this.chosen);
     this.refresh();
   }
 
@@ -144,6 +147,12 @@ export class Timeline {
     if (pans && (slices.ends[slice] < view.from || slices.starts[slice] > view.to)) {
       view.pan(slices.starts[slice] - (view.from + view.to) / 2);
     }
+  }
+
+  /** Zoom in on a slice that is too narrow to see. @param {number} slice */
+  magnify(slice) {
+    const [start, end] = [this.slices.starts[slice], this.slices.ends[slice]];
+    if (end - start < LEAST_PIXELS * this.view.nsPerPixel) this.view.show(start, end, MAGNIFIED_MARGIN);
   }
 
   /** The canvas stays the size of the window, over a spacer as tall as all the rows. */

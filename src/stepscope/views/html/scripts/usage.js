@@ -14,6 +14,7 @@ import { LEFT, paintUsage } from "./usage_painting.js";
 /** @typedef {import("./usage_painting.js").Layer} Layer */
 
 const OTHER = "Other ops";
+const SMALLER = "All smaller ops";
 const UNRECORDED = "Not in the recording";
 
 /** @param {HTMLElement} root */
@@ -48,7 +49,7 @@ export async function setUpUsage(root) {
   /** @param {number} x */
   const momentAt = (x) => clamp(Math.floor(((x - LEFT) / (canvas.clientWidth - LEFT)) * moments.length), 0, moments.length - 1);
 
-  one(root, ".legend", HTMLElement).append(...layers.map(legendEntry));
+  one(root, ".legend", HTMLElement).append(...legendOf(layers));
   toPeak.addEventListener("click", () => choose(usage.peak));
   onDrag(canvas, ({ offsetX }) => ({ click: () => choose(momentAt(offsetX)), move: (dx) => choose(momentAt(offsetX + dx)) }));
   canvas.addEventListener("pointermove", (event) => showTip(event, described(moments, momentAt(event.offsetX))));
@@ -65,24 +66,30 @@ export async function setUpUsage(root) {
 /** From the bottom up, without those that add nothing. @param {Table} moments @param {Table} ops @returns {Layer[]} */
 function layersOf(moments, ops) {
   const { held, bytes } = moments.columns;
-  let tops = new Float64Array(moments.length);
+  const unrecorded = bytes.map((total, moment) => Math.max(total - held[moment], 0));
+  let tops = unrecorded;
   const layers = Array.from({ length: ops.length }, (_, rank) => {
     tops = tops.map((beneath, moment) => beneath + moments.columns[`layer${rank}`][moment]);
     return { title: ops.text("op", rank), tone: `series${rank}`, tops };
   });
   return [
+    { title: UNRECORDED, tone: "unrecorded", tops: unrecorded },
     ...layers,
-    { title: OTHER, tone: "call", tops: held },
-    { title: UNRECORDED, tone: "unrecorded", tops: bytes.map((total, moment) => Math.max(total, held[moment])) },
+    { title: OTHER, tone: "call", tops: unrecorded.map((beneath, moment) => beneath + held[moment]) },
   ].filter((layer, index, all) => layer.tops.some((top, moment) => top > (all[index - 1]?.tops[moment] ?? 0)));
 }
 
-/** @param {Layer} layer */
-function legendEntry({ title, tone }) {
-  const parts = title.split("/");
-  const entry = make("li", "", make("i", tone), parts.length > 4 ? ["…", ...parts.slice(-3)].join("/") : title);
-  entry.dataset.tip = title;
-  return entry;
+/** Long names lose their outer scopes, as far as they stay distinct. @param {Layer[]} layers */
+function legendOf(layers) {
+  return layers.map(({ title, tone }) => {
+    const parts = title.split("/");
+    let kept = 3;
+    const isShared = () => layers.filter((layer) => layer.title.endsWith(parts.slice(-kept).join("/"))).length > 1;
+    while (kept < parts.length && isShared()) kept++;
+    const entry = make("li", "", make("i", tone), parts.length > kept + 1 ? ["…", ...parts.slice(-kept)].join("/") : title);
+    entry.dataset.tip = title;
+    return entry;
+  });
 }
 
 /** @param {Table} moments @param {number} moment */
@@ -106,12 +113,12 @@ function liveRows(live, moments, moment) {
     const meter = make("span", "meter");
     meter.style.setProperty("--share", `${(100 * size) / total}%`);
     const numbers = [
-      make("td", "number", isNaN(count) ? "" : formatNumber(count)),
+      make("td", "number minor", isNaN(count) ? "" : formatNumber(count)),
       make("td", "number", formatBytes(size)),
       make("td", "share", formatShare(size / (total || 1)), meter),
     ];
     numbers.forEach((cell, index) => (cell.dataset.value = String(index ? size : count)));
-    return make("tr", "", make("td", "name", swatch, name), make("td", "word", tensor), ...numbers);
+    return make("tr", "", make("td", "name", swatch, name), make("td", "word minor", tensor), ...numbers);
   }
 
   const { count, bytes, layer } = live.columns;
@@ -122,7 +129,7 @@ function liveRows(live, moments, moment) {
     rows.push(row(tone, live.text("op", index), live.text("tensor", index), count[index], bytes[index]));
     others -= bytes[index];
   }
-  if (others > 0) rows.push(row("call", OTHER, "", NaN, others));
-  if (total > held) rows.push(row("unrecorded", UNRECORDED, "", NaN, total - held));
-  return rows.sort((a, b) => Number(b.cells[3].dataset.value) - Number(a.cells[3].dataset.value));
+  if (others > 0) rows.push(row("call", SMALLER, "", NaN, others));
+  if (total > held) rows.unshift(row("unrecorded", UNRECORDED, "", NaN, total - held));
+  return rows;
 }
