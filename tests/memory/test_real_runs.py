@@ -146,3 +146,15 @@ def test_the_text_opens_with_the_finding_and_fits(samples, name, columns):
     lines = stepscope("memory", samples / name, columns=columns).out.splitlines()
     assert lines[0].startswith(("warning logits leaks 300 KiB a step", "error   Out of memory"))
     assert max(map(len, lines)) <= max(columns, 70)
+
+
+def test_the_page_names_every_key(samples):
+    def keys(value):
+        if isinstance(value, dict):
+            return set(value).union(*map(keys, value.values()))
+        return set().union(*map(keys, value)) if isinstance(value, list) else set()
+
+    page = (samples.parents[2] / "docs/memory.md").read_text().partition("## JSON")[2]
+    result = answer("memory", samples / "tf1_oom_fragmentation.log.gz")
+    del result["schema"], result["health"]
+    assert keys(result) <= set(re.findall(r"\w+", page))

@@ -11,13 +11,13 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.health import worst_first
 from stepscope.capture.plain_tables import listed_tables
 from stepscope.capture.tables.run import SOURCES
-from stepscope.capture.tables.timing import STEPS
+from stepscope.capture.tables.timing import OPS, STEPS
 from stepscope.errors import OutputError, UsageError
 from stepscope.memory.analysis import analyse_memory
 from stepscope.timing.dependencies import dependencies
 from stepscope.views.exports.counters import counters_of
 from stepscope.views.exports.parquet import write_parquet
-from stepscope.views.exports.perfetto import Trace, trace_blocks
+from stepscope.views.exports.perfetto import Trace, forward_arrows, trace_blocks
 from stepscope.views.exports.result import ExportResult
 from stepscope.views.exports.slices import slices_of, with_threads
 
@@ -39,6 +39,7 @@ def export_perfetto(capture: CaptureData, path: str, step: int | None = None) ->
         raise UsageError(f"there is no step {step}; {known}")
     followed, memory = dependencies(capture, step), analyse_memory(capture)
     slices, threads = with_threads(slices_of(capture, followed, step))
+    arrows = forward_arrows(followed.arrows, capture[OPS])
     counters, remarks = counters_of(
         memory.allocators, _extent(steps), None if step is None else _extent(steps[step])
     )
@@ -51,11 +52,11 @@ def export_perfetto(capture: CaptureData, path: str, step: int | None = None) ->
         write = (file := stack.enter_context(atomic_file(path))).write
         if path.endswith(".gz"):
             write = stack.enter_context(gzip.GzipFile("", "wb", _QUICK_GZIP, file, mtime=0)).write
-        for block in trace_blocks(Trace(slices, threads, followed.arrows, counters)):
+        for block in trace_blocks(Trace(slices, threads, arrows, counters)):
             write(block)
     counts = {
         "slices": len(slices),
-        "arrows": len(followed.arrows),
+        "arrows": len(arrows),
         "counters": counters["name"].n_unique(),
     }
     health = worst_first((*capture.health, *memory.health, *followed.health, *remarks))

@@ -21,12 +21,16 @@ from stepscope.readers.request import Request
 
 _SEE_TABLES = "`stepscope sql --tables` lists the tables and their columns"
 _LONGEST_MESSAGE = 300
+# Polars would answer these as if they had worked, though the next query starts afresh.
+_CHANGES = re.compile(r"\s*(alter|create|delete|drop|insert|truncate|update)\b", re.IGNORECASE)
 
 
 def run_query(capture: CaptureData, query: str) -> SqlResult:
     """Answer one statement, which can reach nothing but the capture. Raises UsageError."""
     if not query.strip():
         raise UsageError(f"the query is empty; {_SEE_TABLES}")
+    if change := _CHANGES.match(query):
+        raise UsageError(f"SQL: the tables can only be read; {change[1].upper()} is not supported")
     tables = {table.name: plain_table(capture, table) for table in listed_tables()}
     context = pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False)
     try:
@@ -62,7 +66,7 @@ def describe_tables(capture: CaptureData | None = None) -> TablesResult:
 
 
 def _tables_named(query: str, anywhere: bool = False) -> list[Table]:
-    words = re.findall(r"\w+" if anywhere else r'(?i)\b(?:from|join)\s+"?(\w+)', query)
+    words = re.findall(r"\w+" if anywhere else r'\b(?:from|join)\s+"?(\w+)', query.lower())
     return [table for table in listed_tables() if table.name in words]
 
 

@@ -27,7 +27,10 @@ def counters_of(
         name = allocator.name
         if namesakes[name] > 1:
             name += f" ({allocator.process})"
-        points, remarks = _points(allocator.usage, traced, shown)
+        # Only a log has a clock of its own; a profile's events are on that of its steps.
+        points, remarks = _points(
+            allocator.usage, traced if allocator.scope == "run" else None, shown
+        )
         counters.append(points.select(pl.lit(name).alias("name"), "time_ns", "bytes"))
         health += [
             Health(allocator.source, "info", code, f"{name}: {message}")

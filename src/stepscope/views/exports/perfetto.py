@@ -33,6 +33,12 @@ class Trace:
         return self.threads["pid"].n_unique() + 1
 
 
+def forward_arrows(arrows: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
+    """Perfetto turns an arrow round if its target began first, as a call does before its body."""
+    starts = ops["start_ns"]
+    return arrows.filter(starts.gather(arrows["producer"]) <= starts.gather(arrows["consumer"]))
+
+
 def trace_blocks(trace: Trace) -> Iterator[bytes]:
     yield ('{"traceEvents":[\n' + ",\n".join(map(json.dumps, _names(trace)))).encode()
     # Slices come first, because an arrow binds to what has begun by then.

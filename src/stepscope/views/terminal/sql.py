@@ -13,6 +13,7 @@ from stepscope.views.terminal.screen import Column, Screen
 _SHOW_ALL = "-n 0 shows all"
 _READABLE_TEXT = 16
 _GAP = 2
+_DECIMALS = 3
 
 
 def show_rows(screen: Screen, result: SqlResult, limit: int) -> None:
@@ -65,14 +66,16 @@ def _least_width(column: Column, cells: list[str]) -> int:
 
 def _cells(column: pl.Series) -> list[str]:
     if column.dtype.is_float() or column.dtype.is_decimal():
-        return [_real(value) for value in column.cast(pl.Float64)]
+        reals = column.cast(pl.Float64)
+        decimals = next((n for n in range(_DECIMALS) if reals.round(n).equals(reals)), _DECIMALS)
+        return [_real(value, decimals) for value in reals]
     return [_text(value) for value in plain_values(column)]
 
 
-def _real(value: float | None) -> str:
+def _real(value: float | None, decimals: int) -> str:
     if value is None:
         return UNKNOWN
-    return f"{value:.3f}" if not value or 0.01 <= abs(value) < 1e19 else f"{value:.3g}"
+    return f"{value:.{decimals}f}" if not value or 0.01 <= abs(value) < 1e19 else f"{value:.3g}"
 
 
 def _text(value: Any) -> str:
