@@ -75,8 +75,8 @@ def _runs_of_folder(name: str, traces: dict[Path, str], shared: tuple[Path, ...]
     profiles = [path for path, kind in traces.items() if kind == "XSpace"]
     if len(profiles) < 2 or _are_hosts_of_one_profile(profiles):
         return [Run(name, tuple(traces), shared)]
-    others = tuple(path for path in traces if path not in profiles)
     graphs = {graphs for path in profiles for graphs in graphs_beside(path)}
+    others = tuple(path for path in traces if path not in profiles and path not in graphs)
     shared = tuple(path for path in shared if path not in graphs)
     apart = [Run((Path(name) / path.name).as_posix(), (path,), shared) for path in profiles]
     return [*apart, Run(name, others, shared)]
