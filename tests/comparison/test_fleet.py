@@ -152,6 +152,14 @@ def test_one_bad_file_does_not_sink_the_rest(tmp_path, content):
     assert "unreadable_host" in health_codes(result)
 
 
+def test_many_bad_files_do_not_flood_the_screen(tmp_path):
+    for index in range(30):
+        (tmp_path / f"bad{index}.xplane.pb").touch()
+    profiles(tmp_path, [10, 10])
+    assert stepscope("fleet", tmp_path, "-j1").out.count("Left out") == 3
+    assert stepscope("fleet", tmp_path, "-j1", "-n0").out.count("Left out") == 30
+
+
 def test_a_bad_log_does_not_cost_its_host_the_profile(tmp_path):
     (profiles(tmp_path, [10, 30]) / "h1.log").write_bytes(b"\x1f\x8b\x08")
     result = fleet(tmp_path)

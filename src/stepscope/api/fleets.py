@@ -18,7 +18,7 @@ from stepscope.findings.fleet_report import FleetReport, report_on_fleet
 from stepscope.readers.hosts import HostFiles, find_hosts
 from stepscope.readers.loading import load_run
 from stepscope.readers.request import Request
-from stepscope.readers.source import STANDARD_INPUT, PathLike, Progress
+from stepscope.readers.source import STANDARD_INPUT, PathLike, Progress, open_source
 
 _KILLED = "the process that read it kept dying, as it does when it runs out of memory"
 
@@ -54,8 +54,12 @@ def survey(
         raise UsageError("give the hosts' files or folders; standard input cannot hold a fleet")
     if jobs < 1:
         raise UsageError("jobs must be 1 or more")
+    for path in (path for path in given if "://" in path):
+        # Opening an address is refused, with a message on how to copy what is there.
+        with open_source(path):
+            pass
     # A cluster's workers have working folders of their own.
-    absolute = [path if "://" in path else os.path.abspath(path) for path in given]
+    absolute = list(map(os.path.abspath, given))
     if scheduler is not None:
         with connected(scheduler) as cluster:
             hosts, health = cluster.run(find_hosts, absolute, run)

@@ -1,6 +1,6 @@
 """Whether a run keeps to its budgets. docs/diff.md describes each key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -67,10 +67,7 @@ def check_run(run: CaptureData, wanted: Budgets, baseline: CaptureData | None) -
     if wanted.on_memory:
         memory = _chosen(analyse_memory(run), wanted.allocators)
         health += memory.health
-        if wanted.peak_bytes is not None:
-            outcomes.append(budgets.peak_memory(memory.allocators, memory.ooms, wanted.peak_bytes))
-        if wanted.no_leaks:
-            outcomes.append(budgets.leaks(memory.allocators))
+        outcomes += _on_memory(memory, wanted, run.health)
     if baseline is not None:
         diff = diff_runs(baseline, run, wanted.tolerance)
         outcomes.append(budgets.baseline(diff))
@@ -81,6 +78,23 @@ def check_run(run: CaptureData, wanted: Budgets, baseline: CaptureData | None) -
     checks = _decided(outcomes, health)
     passed = all(check.passed for check in checks)
     return CheckResult(passed=passed, checks=checks, diff=diff, health=worst_first(health))
+
+
+def _on_memory(
+    memory: MemoryResult, wanted: Budgets, health: Sequence[Health]
+) -> Iterator[Check | Undecided]:
+    outcomes = []
+    if wanted.peak_bytes is not None:
+        outcomes.append(budgets.peak_memory(memory.allocators, memory.ooms, wanted.peak_bytes))
+    if wanted.no_leaks:
+        outcomes.append(budgets.leaks(memory.allocators))
+    sources = {allocator.source for allocator in memory.allocators}
+    cut = [entry.source for entry in health if entry.code == "cut_off" and entry.source in sources]
+    for outcome in outcomes:
+        if cut and isinstance(outcome, Check) and outcome.passed:
+            yield Undecided(outcome.name, f"{cut[0]} is cut off, and the lost part may miss it.")
+        else:
+            yield outcome
 
 
 def _decided(outcomes: Sequence[Check | Undecided], health: Sequence[Health]) -> tuple[Check, ...]:

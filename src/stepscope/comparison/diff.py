@@ -8,7 +8,7 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.health import worst_first
 from stepscope.capture.result import INTERNAL, Result
 from stepscope.capture.tables.run import SOURCES
-from stepscope.comparison.noise import DEFAULT_TOLERANCE, Timings, Verdict, judge
+from stepscope.comparison.noise import DEFAULT_TOLERANCE, FEWEST_TIMINGS, Timings, Verdict, judge
 from stepscope.comparison.op_times import OpChange, changed_times, least_change_ns, medians
 from stepscope.comparison.peaks import PeakChange, deaths, peak_changes
 from stepscope.comparison.samples import LeftOut, Part, Samples
@@ -131,7 +131,7 @@ def _parts(before: Samples, after: Samples, tolerance: float) -> Iterator[PartCh
             continue
         padded = [_part_timings(side, name, least) for side in (before, after)]
         verdict = judge(padded[0], padded[1], tolerance, tests=len(old)).verdict
-        if verdict in ("slower", "faster") and abs(new_ns - old_ns) < least:
+        if abs(new_ns - old_ns) < least and min(len(old[name]), len(new[name])) >= FEWEST_TIMINGS:
             verdict = "unchanged"
         yield PartChange(name, verdict, new_ns - old_ns, old_ns, new_ns)
 

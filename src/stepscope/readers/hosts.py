@@ -80,7 +80,7 @@ def find_hosts(paths: Sequence[str], run: str | None) -> tuple[list[HostFiles], 
         if older:
             message = f"Read each host's newest profile. Choose an older one with --run: {older}."
             health.append(Health(str(folder), "info", "other_runs", message))
-        if not files and len(given) == 1:
+        if not files and len(given) == 1 and run is None:
             raise UnrecognisedInputError(
                 str(folder), "holds no trace, profile or log that stepscope reads"
             )

@@ -56,7 +56,7 @@ def fleet(
     """
     from stepscope.api.fleets import survey
     from stepscope.cli.answering import answer, progress_bar
-    from stepscope.views.terminal.fleet import show_fleet
+    from stepscope.views.terminal.fleet import show_fleet, with_health_folded
 
     fraction = parse_tolerance(tolerance)
     if scheduler is not None and jobs is not None:
@@ -64,4 +64,5 @@ def fleet(
     jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
     with progress_bar() as progress:
         result = survey(paths, scheduler, jobs, run, fraction, progress)
-    answer(result, as_json, partial(show_fleet, limit=limit))
+    shown = result if as_json else with_health_folded(result, limit)
+    answer(shown, as_json, partial(show_fleet, limit=limit))

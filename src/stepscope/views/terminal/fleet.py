@@ -1,7 +1,10 @@
 """`stepscope fleet`."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
+from stepscope.capture.health import Health, Severity
 from stepscope.comparison.fleet.analysis import Host, Status
 from stepscope.findings.fleet_report import FleetReport
 from stepscope.units import format_ns, format_share, plural
@@ -10,6 +13,7 @@ from stepscope.views.terminal.remarks import show_findings
 from stepscope.views.terminal.screen import Column, Screen, bar
 
 _FIRST: dict[Status, int] = {"straggler": 0, "suspect": 1, "unreadable": 2}
+_WORDINGS_SHOWN = 3
 
 
 def show_fleet(screen: Screen, fleet: FleetReport, limit: int) -> None:
@@ -25,6 +29,24 @@ def show_fleet(screen: Screen, fleet: FleetReport, limit: int) -> None:
     show_findings(screen, fleet.findings)
     _show_hosts(screen, fleet, limit)
     _show_ops(screen, fleet, limit)
+
+
+def with_health_folded(fleet: FleetReport, limit: int) -> FleetReport:
+    """Hundreds of hosts can each word one remark a little differently."""
+    shown: dict[str, set[str]] = {}
+    kept, left_out = [], Counter[tuple[Severity, str]]()
+    for entry in fleet.health:
+        messages = shown.setdefault(entry.code, set())
+        if not limit or entry.message in messages or len(messages) < _WORDINGS_SHOWN:
+            messages.add(entry.message)
+            kept.append(entry)
+        else:
+            left_out[entry.severity, entry.code] += 1
+    kept += (
+        Health("", severity, code, f"And {count:,} more of the kind {code} ({MORE}).")
+        for (severity, code), count in left_out.items()
+    )
+    return replace(fleet, health=tuple(kept))
 
 
 def _show_hosts(screen: Screen, fleet: FleetReport, limit: int) -> None:
