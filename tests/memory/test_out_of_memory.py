@@ -243,6 +243,7 @@ def test_a_dump_is_an_error_only_if_one_was_raised(ask):
         f"{HARMLESS} with freed_by_count=0. The caller indicates that this is not a failure.",
         "Garbage collection: deallocate free memory regions (i.e., allocations) so that",
         REFUSAL + "CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+        "Allocation of 400000000 exceeds 10% of free system memory.",
     ],
 )
 def test_harmless_warnings(ask, line):
@@ -250,6 +251,29 @@ def test_harmless_warnings(ask, line):
     assert (ask(lines)["ooms"], ask(lines)["warnings"][0]["count"]) == ([], 2)
     findings = ask(lines, "report")["findings"]
     assert [(each["kind"], each["severity"]) for each in findings] == [("memory_pressure", "info")]
+
+
+def test_an_error_that_the_autotuner_survived_is_no_failure(ask, expect):
+    error = "Resource exhausted: Out of memory while trying to allocate 4096 bytes."
+    trial = PREFIXES["1.15"].replace("bfc_allocator", "gpu_conv_algorithm_picker") + error
+    assert (ask([trial])["ooms"], ask([trial])["warnings"][0]["largest_bytes"]) == ([], 4096)
+    expect([trial, error], requested_bytes=4096, raised=True)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED",
+        "Could not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED",
+        "CUDA runtime implicit initialization on GPU:1 failed. Status: out of memory",
+        "failed call to cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+    ],
+)
+def test_a_library_that_could_not_start(ask, expect, error):
+    expect([error, error], purpose="library", verdict=None, raised=True)
+    assert "nvidia-smi" in ask([error], "report")["findings"][0]["advice"]
+    survived, later = ask([*dump("2.6", REQUEST), error])["ooms"]
+    assert (survived["raised"], later["purpose"]) == (False, "library")
 
 
 COPY = (

@@ -163,7 +163,7 @@ class Oom:
     raised: bool
     shape: Shape | None
     dtype: str | None
-    purpose: Literal["copy", "weights", "program"] | None
+    purpose: Literal["copy", "weights", "program", "library"] | None
     pool_bytes: int | None
     free_bytes: int | None
     program_bytes: int | None

@@ -76,7 +76,10 @@ OOMS = Table(
         "op": (pl.String, "The op that asked."),
         "shape": (pl.String, "The shape of the tensor asked for."),
         "dtype": (pl.String, "Its type."),
-        "purpose": (pl.String, "`copy` of a whole array, `weights`, or a compiled `program`."),
+        "purpose": (
+            pl.String,
+            "`copy` of a whole array, `weights`, a compiled `program` or a CUDA `library`.",
+        ),
         "requested_bytes": (pl.Int64, "The size asked for."),
         "limit_bytes": (pl.Int64, "The most that the allocator may hold."),
         "in_use_bytes": (pl.Int64, "What it held."),
@@ -131,8 +134,8 @@ MEMORY_WARNINGS = Table(
         "line": (pl.Int64, "Where it is."),
         "kind": (
             pl.String,
-            "`optional_request`, `garbage_collection`, `driver_refusal`, `host_refusal` or "
-            "`rematerialization`.",
+            "`optional_request`, `garbage_collection`, `driver_refusal`, `host_refusal`, "
+            "`large_host_request` or `rematerialization`.",
         ),
         "allocator": (pl.String, "The allocator, if it is named."),
         "bytes": (pl.Int64, "The size that it mentions."),

@@ -11,6 +11,8 @@ from stepscope.memory.wording import figure, holder_name, tensor
 from stepscope.units import format_bytes, plural
 
 _HOLDERS_NAMED = 3
+# It has no limit of its own and prints no dump.
+_MALLOC = "cpu"
 _CAUSES = {
     "too_large": "one request is larger than the whole limit",
     "exhausted": "the memory was used up",
@@ -29,6 +31,9 @@ _ADVICE_BY_PURPOSE = {
     "shrink. Make that layer smaller (pool before flattening, or cut the vocabulary), or shard it.",
     "program": "The compiled program does not fit. Use a smaller batch per device, rematerialise "
     "activations, or shard the largest buffers; check them for padding too.",
+    "library": "Look for other processes on the GPU (`nvidia-smi`). If there are none, the "
+    "framework's own pool left no room: set TF_FORCE_GPU_ALLOW_GROWTH=true or, for JAX, "
+    "XLA_PYTHON_CLIENT_PREALLOCATE=false.",
 }
 _ADVICE_BY_VERDICT = {
     "too_large": "Freeing memory cannot help: this one tensor has to shrink. Check its shape for "
@@ -65,6 +70,8 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _request(oom: Oom) -> str:
+    if oom.purpose == "library":
+        return "CUDA or one of its libraries could not get the GPU memory that it needs to start."
     asker = oom.op or ("The program" if oom.purpose == "program" else None)
     kind = tensor(oom.dtype, oom.shape)
     if oom.requested_bytes is not None:
@@ -99,7 +106,9 @@ def _state(oom: Oom) -> str:
 
 
 def _doubt(oom: Oom) -> str:
-    if oom.limit_bytes is None and oom.verdict is None:
+    if oom.allocator == _MALLOC:
+        return "The system refused it."
+    if oom.limit_bytes is None and oom.verdict is None and oom.purpose != "library":
         return "Without the allocator's limit, the cause cannot be told."
     return ""
 
@@ -143,6 +152,8 @@ def _advice(oom: Oom, result: MemoryResult) -> str:
         return _ADVICE_BY_PURPOSE[oom.purpose]
     if oom.verdict:
         return _ADVICE_BY_VERDICT[oom.verdict]
+    if oom.allocator == _MALLOC:
+        return f"Check that this size is intended, and what else holds the RAM. {_LESS_AT_ONCE}"
     more = "For a verdict, pass the whole standard error of a run with TF_CPP_MIN_LOG_LEVEL=0."
     if oom.driver_refusals:
         return f"{_ADVICE_BY_VERDICT['pool_could_not_grow']} {more}"

@@ -50,6 +50,9 @@ class ErrorReader:
     def xla_request(self, found: Found) -> None:
         self._raise(requested_bytes=found["size"])
 
+    def library(self, found: Found) -> None:
+        self._raise().purpose = "library"
+
     def tpu_program(self, found: Found) -> None:
         sizes = {"requested_bytes": found["size"], "limit_bytes": found["limit"]}
         self._raise(found["allocator"], **sizes).purpose = "program"

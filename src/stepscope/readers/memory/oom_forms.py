@@ -57,6 +57,9 @@ ERROR_FORMS = {
     "xla": rf"Out of memory (?:while trying to allocate|allocating) (?P<size>{SIZE}|{_N}(?= bytes))"
     rf"(?: bytes)?(?: with allocator (?P<allocator>{_ALLOCATOR}))?",
     "xla_request": rf"Failed to allocate request for {SIZE} \((?P<size>{_N})B\)",
+    "library": r"create cu(?:blas|dnn) handle: CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED"
+    r"|implicit initialization on GPU:\d+ failed\. Status: out of memory"
+    r"|cuDevicePrimaryCtxRetain: CUDA_ERROR_OUT_OF_MEMORY",
     "tpu_program": r"Ran out of memory in memory space (?P<allocator>\w+)"
     rf"(?:\. Used (?P<size>{SIZE}) of (?P<limit>{SIZE}))?",
     "tpu_buffer": rf"Attempting to (?:allocate|reserve) (?P<size>{SIZE})[a-z\s]*\. That was not "
@@ -81,6 +84,7 @@ WARNING_FORMS = {
     "driver_refusal": rf"[Ff]ailed to allocate {SIZE} \((?P<size>{_N}) bytes\) from device",
     "host_refusal": rf"(?:failed to alloc (?=\d+ bytes on host)|pinned host memory of size: )"
     rf"(?P<size>{_N})",
+    "large_host_request": rf"Allocation of (?P<size>{_N}) exceeds 10% of (?:free )?system memory",
     "rematerialization": rf"Can't reduce memory use below [^;]{{0,80}}; only reduced to "
     rf"(?P<rounded>{SIZE})(?: \((?P<size>{_N}) bytes\))?",
 }
@@ -110,9 +114,11 @@ def _any_form() -> re.Pattern[str]:
 SIGNS = (
     r"(?i:out\s+of\s+memory|OUT_OF_MEMORY|OutOfMemory|exhausted|ailed\s+to\s+alloc)|OOM|Dst\s+tensor"
     r"|(?:InUse|Chunk|Free)\s+at\s|Chunks|InUse:|Garbage collection|pinned host|rematerializ"
-    r"|not\s+possible|unable to allocate|bfc_allocator"
+    r"|not\s+possible|unable to allocate|bfc_allocator|ALLOC_FAILED|exceeds\s+10%"
 )
 """Marks a line that is about memory."""
+AUTOTUNER = r"(?:algorithm_picker|autotun\w*)\.cc:\d+\]"
+"""Marks a line on which XLA logs an error that it got, and survived, in trying out a kernel."""
 DETAILS = (
     r"Bin |Size:|region|memory_limit_|Limit:|LargestFree|[*_x]{30}|\[\[|\[Op:|Detected at"
     r"|usage from|B from |total allocation|Buffer \d|Operator:|XLA [Ll]abel|[Ss]hape|[Aa]llocat"

@@ -8,7 +8,9 @@ from stepscope.readers.memory.oom_report import Figure, Precision, Report, agree
 # More failures than this are never waiting for their errors at once.
 _REACH = 64
 _ITEM_BYTES = (4, 2, 8, 1, 16)
-_MAKES_WEIGHTS = re.compile(r"/Initializer/|(?:kernel|embeddings|weights)/(?:Adam|Momentum|Assign)")
+_MAKES_WEIGHTS = re.compile(
+    r"/Initializer/|/Adam/zeros|(?:kernel|embeddings|weights)/(?:Adam|Momentum|Assign)"
+)
 _DRAWS_AT_RANDOM = re.compile(r"(?:Stateless)?(?:TruncatedNormal|RandomUniform)(?:V2)?")
 
 
@@ -51,6 +53,8 @@ def _failure_of(error: Report, latest_first: list[Report]) -> Report | None:
 
 def _fits(error: Report, failure: Report) -> bool:
     if error.allocator and failure.allocator and error.allocator != failure.allocator:
+        return False
+    if (error.purpose == "library") != (failure.purpose == "library"):
         return False
     if error.shape and failure.shape:
         return error.shape == failure.shape

@@ -1,7 +1,7 @@
 """From the text of a log to its reports of failure and its harmless warnings."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import accumulate
 
 from stepscope.readers.memory.oom_dumps import DumpReader
@@ -10,7 +10,10 @@ from stepscope.readers.memory.oom_forms import DUMP_FORMS, WARNING_FORMS, Found,
 from stepscope.readers.memory.oom_transcript import Transcript
 
 
-def parse_messages(numbers: Sequence[int], lines: Sequence[str]) -> Transcript:
+def parse_messages(
+    numbers: Sequence[int], lines: Sequence[str], trials: Container[int]
+) -> Transcript:
+    """`trials` are the numbers of the lines that XLA's autotuner wrote."""
     log = Transcript()
     dumps = DumpReader(log)
     errors = ErrorReader(log, on_error=dumps.interrupt)
@@ -19,6 +22,8 @@ def parse_messages(numbers: Sequence[int], lines: Sequence[str]) -> Transcript:
         log.line = numbers[bisect_right(ends, found.start())]
         if name in WARNING_FORMS:
             _warn(log, name, found)
+        elif name == "xla" and log.line in trials:
+            log.warn("optional_request", found["size"], found["allocator"])
         else:
             getattr(dumps if name in DUMP_FORMS else errors, name)(found)
     return log

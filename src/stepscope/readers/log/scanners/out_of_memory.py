@@ -5,7 +5,7 @@ import polars as pl
 from stepscope.capture.data import CaptureData
 from stepscope.capture.tables.memory import MEMORY_WARNINGS
 from stepscope.readers.log.block import LogBlock
-from stepscope.readers.memory.oom_forms import DETAILS, SIGNS
+from stepscope.readers.memory.oom_forms import AUTOTUNER, DETAILS, SIGNS
 from stepscope.readers.memory.oom_joining import join_reports
 from stepscope.readers.memory.oom_parsing import parse_messages
 from stepscope.readers.memory.oom_tables import tables_of
@@ -35,14 +35,16 @@ class Scanner:
             telling = pl.col("text").str.contains(f"{SIGNS}|{DETAILS}")
             near = pl.any_horizontal(pl.col("telling").shift(by) for by in _NEIGHBOURS)
             whole = unwrapped(lines).with_columns(telling=telling)
-            self._lines.append(whole.filter(near).select("line", message))
+            trial = pl.col("text").str.contains(AUTOTUNER)
+            self._lines.append(whole.filter(near).select("line", message, trial=trial))
         self._may_continue = has_signs
 
     def finish(self) -> CaptureData:
         if not self._lines:
             return CaptureData()
         lines = pl.concat(self._lines)
-        told = parse_messages(lines["line"].to_list(), lines["text"].to_list())
+        trials = set(lines.filter("trial")["line"])
+        told = parse_messages(lines["line"].to_list(), lines["text"].to_list(), trials)
         warnings = [{"source": self._source, **warning} for warning in told.warnings]
         failures = tables_of(join_reports(told.reports), self._source)
         return failures.with_tables({MEMORY_WARNINGS: MEMORY_WARNINGS.of_rows(warnings)})
