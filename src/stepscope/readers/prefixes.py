@@ -18,9 +18,14 @@ _WRAPPERS = [
     r"\([^()]*\bpid=\d+[^()]*\) ",  # Ray
     r"\[(?:rank|worker|chief|ps|default)[-_ :]?\d+\]:? ?",
     r"\[\d+(?:,\d+)?\]<std(?:out|err)>: ?",  # mpirun --tag-output, Horovod
+    r" *\d{1,5}:(?: |$)",  # srun --label
+    r"\d+\.\ds\s\d+(?:\s|$)",  # Kaggle
+    rf"[A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \S+ \S+\[\d+\]:(?: |$)",  # syslog, journalctl
 ]
 WRAPPER = f"^(?:{'|'.join(_WRAPPERS)})+"
 """Prefixes added around a program's output, which stand on every line."""
+
+_MATRIX_ROW = r"^ *\d+:(?: +[NY])+ *$"  # of the links between GPUs; it begins like srun's label
 
 _LOCATION = r"\S+\.(?:cc|cpp|h|py|mm|cu):\d+\](?: |$)"
 TENSORFLOW_PREFIX = (
@@ -31,7 +36,8 @@ TENSORFLOW_PREFIX = (
 
 def without_prefixes(line: pl.Expr) -> pl.Expr:
     """The message on a line. A progress bar glued before TensorFlow's prefix goes too."""
-    return line.str.replace(f"^.*?{TENSORFLOW_PREFIX}|{WRAPPER}", "")
+    stripped = line.str.replace(f"^.*?{TENSORFLOW_PREFIX}|{WRAPPER}", "")
+    return pl.when(line.str.contains(_MATRIX_ROW)).then(line).otherwise(stripped)
 
 
 def strip_prefixes(text: str) -> str:

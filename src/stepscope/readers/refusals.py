@@ -29,6 +29,9 @@ def refuse_if_foreign(source: Source) -> None:
     for magic, problem in _FOREIGN.items():
         if head.startswith(magic):
             raise UnrecognisedInputError(source.name, problem)
+    if not head.strip(b"\0"):
+        problem = "has only zero bytes at its start, as a crash or an unfinished copy can leave"
+        raise UnrecognisedInputError(source.name, problem)
     if head[257:262] == b"ustar":
         raise UnrecognisedInputError(source.name, "is a tar archive; unpack it first")
     if head.startswith(b"\n" + _REPLACEMENT_CHARACTER) and head.count(_REPLACEMENT_CHARACTER) > 8:

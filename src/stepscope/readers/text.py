@@ -13,6 +13,7 @@ from stepscope.units import format_bytes
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])"
 )
+_HOLE = re.compile("\0{64,}")  # left in a file by a crash, or by logrotate's copytruncate
 
 
 def text_blocks(source: Source) -> Iterator[str]:
@@ -44,6 +45,8 @@ def head_text(source: Source) -> str:
 
 def looks_like_text(source: Source) -> bool:
     """True unless more than a stray few of the first characters are unprintable."""
+    if not source.head.strip(b"\0"):
+        return False
     text = head_text(source)
     unprintable = len(re.findall("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]", text))
     return unprintable <= max(len(text) // 50, min(len(text) // 10, 8))
@@ -55,6 +58,8 @@ def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
 
 
 def _clean(text: str) -> str:
+    if "\0" in text:
+        text = _HOLE.sub("\n", text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text

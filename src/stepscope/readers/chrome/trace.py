@@ -1,9 +1,10 @@
 """The slices of a Chrome trace, and the names of its processes and threads."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-_LARGEST_MICROSECONDS = 4 * 10**15
+from stepscope.limits import MAX_CLOCK_NS
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,13 @@ def parse_trace(events: list[Any]) -> Trace:
     process_names = {}
     for event in entries:
         if event.get("ph") == "M" and event.get("name") == "process_name":
-            process_names[str(event.get("pid"))] = str(_arguments(event).get("name"))
+            process_names[_id(event.get("pid"))] = str(_arguments(event).get("name"))
         elif event.get("ph") == "M" and event.get("name") == "thread_name":
             trace.thread_names[_thread(event)] = str(_arguments(event).get("name"))
     trace.processes = list(dict.fromkeys(process_names.values()))
     for event in entries:
         start, duration = _nanoseconds(event.get("ts")), _nanoseconds(event.get("dur", 0))
-        process = process_names.get(str(event.get("pid")))
+        process = process_names.get(_id(event.get("pid")))
         if event.get("ph") == "X" and process and start is not None and duration is not None:
             name = str(event.get("name", ""))
             trace.slices.append(
@@ -51,10 +52,17 @@ def _arguments(event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _thread(event: dict[str, Any]) -> tuple[str, str]:
-    return str(event.get("pid")), str(event.get("tid"))
+    return _id(event.get("pid")), _id(event.get("tid"))
+
+
+def _id(value: object) -> str:
+    return str(value).removesuffix(".0")
 
 
 def _nanoseconds(microseconds: object) -> int | None:
-    if not isinstance(microseconds, int | float) or not abs(microseconds) < _LARGEST_MICROSECONDS:
+    if isinstance(microseconds, str):
+        with suppress(ValueError):
+            microseconds = float(microseconds)
+    if not isinstance(microseconds, int | float) or not abs(microseconds) * 1000 < MAX_CLOCK_NS:
         return None
     return round(microseconds * 1000)

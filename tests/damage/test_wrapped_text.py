@@ -1,0 +1,62 @@
+"""Text that passed through a container, Ray, a notebook or Windows gives the same answer."""
+
+import gzip
+import re
+from functools import cache
+
+import pytest
+
+from stepscope.proto.encodings import encode
+from tests.damage import samples
+from tests.damage.samples import FIXTURES
+from tests.damage.targets import unpacked
+from tests.support.command import answer
+from tests.support.traces import MS, Node, executed
+
+RUN = executed([Node("a", MS), Node("b", 2 * MS, ["a"])])
+INPUTS = {
+    "text proto": ("time", encode(RUN, "text")),
+    "JSON proto": ("time", encode(RUN, "json")),
+    "Chrome trace": ("time", unpacked(FIXTURES / "timing/session_calls.timeline.json.gz")),
+    "memory log": ("memory", samples.memory_logs()[0]),
+    "allocator dump": ("memory", unpacked(FIXTURES / "gpu/oom_exhausted_dump.log.gz")),
+    "device list": ("devices", unpacked(FIXTURES / "placement/four_gpus.txt")),
+    "start-up log": ("devices", samples.STARTUP),
+    "colocation error": ("report", unpacked(FIXTURES / "placement/colocation_error.txt")),
+    "kernel error": ("report", unpacked(FIXTURES / "placement/no_kernel_error.txt")),
+}
+
+
+def each_line(before, after=b""):
+    return lambda text: b"".join(before + line + after + b"\n" for line in text.splitlines())
+
+
+FORMS = {
+    "Kubernetes": each_line(b"2024-01-02T03:04:05.678901234Z stderr F "),
+    "kubectl": each_line(b"[pod/train-0/main] 2024-01-02T03:04:05.678901234Z "),
+    "Compose": each_line(b"\x1b[36mtrainer-1  | \x1b[0m"),
+    "Ray": each_line(b"\x1b[2m\x1b[36m(RayTrainWorker pid=4242, ip=10.0.0.7)\x1b[0m "),
+    "Jupyter": each_line(b"[I 2024-01-02 03:04:05.678 ServerApp] "),
+    "Kaggle": each_line(b"12.3s 45 "),
+    "Slurm": each_line(b" 0: "),
+    "journal": each_line(b"Jan 02 03:04:05 node7 python[4242]: "),
+    "colours": each_line(b"\x1b[1;31m", b"\x1b[0m\x1b[K"),
+    "PowerShell": lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"),
+    "stray bytes": lambda text: b"caf\xe9 \x00\x80\xff\n" + text + b"\n\xfe\x08\x08 done\x1a",
+    "zeros after a crash": lambda text: text + bytes(40_000),
+    "gzip in two members": lambda text: gzip.compress(text[:99]) + gzip.compress(text[99:]),
+}
+
+
+def answered(name, form=bytes):
+    command, text = INPUTS[name]
+    return re.sub(r"('line': |lines? )\d+", "", repr(answer(command, "-", stdin=form(text))))
+
+
+clean = cache(answered)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", INPUTS)
+def test_the_answer_is_that_of_the_clean_file(name, form):
+    assert answered(name, FORMS[form]) == clean(name)
