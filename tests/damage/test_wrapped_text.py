@@ -60,3 +60,22 @@ clean = cache(answered)
 @pytest.mark.parametrize("name", INPUTS)
 def test_the_answer_is_that_of_the_clean_file(name, form):
     assert answered(name, FORMS[form]) == clean(name)
+
+
+@pytest.mark.parametrize("name", ["memory log", "allocator dump", "start-up log"])
+def test_a_log_copied_from_a_web_page(name):
+    assert answered(name, lambda text: text.replace(b" ", "\xa0".encode())) == clean(name)
+
+
+def test_the_first_column_of_a_matrix_is_not_a_label_of_slurm():
+    assert answered("start-up log", lambda text: re.sub(rb"2020.*?\] ", b"", text)) == clean(
+        "start-up log"
+    )
+
+
+def test_a_chrome_trace_whose_numbers_were_respelled():
+    def respelled(text):
+        text = re.sub(rb'("pid": \d+)', rb"\1.0", text)
+        return re.sub(rb'("dur": )(\d+)', rb'\1"\2"', text)
+
+    assert answered("Chrome trace", respelled) == clean("Chrome trace")

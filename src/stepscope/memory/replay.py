@@ -95,12 +95,14 @@ def replay(events: pl.LazyFrame) -> Replay:
     frees = (
         events.filter(_KIND == "free")
         .select("buffer", "position", "time_ns", *(["in_use_bytes"] if counted else []))
-        .filter(pl.col("buffer").is_first_distinct())
         .collect()
     )
     if not counted:
-        sizes = allocations.select("buffer", "chunk_bytes")
+        sizes = allocations.select("buffer", "chunk_bytes", since="position")
         frees = frees.join(sizes, on="buffer", maintain_order="left")
+        # Where lines were pasted twice, an earlier free would take the level below zero.
+        frees = frees.filter(pl.col("position") >= pl.col("since"))
+    frees = frees.filter(pl.col("buffer").is_first_distinct())
     usage, rows = _usage(allocations, frees, counted)
     buffers = allocations.drop("position", "in_use_bytes", strict=False)
     buffers = buffers.rename({"time_ns": "allocated_ns"}).with_columns(

@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from google.protobuf import json_format, text_format
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, EncodeError, Message
 
 from stepscope.limits import MAX_NESTING
 from stepscope.proto.wire import whole_records
@@ -13,6 +13,7 @@ from stepscope.proto.wire import whole_records
 M = TypeVar("M", bound=Message)
 Encoding: TypeAlias = Literal["binary", "text", "json"]
 
+_TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 _UNPRINTABLE = re.compile("[\x80-\x9f\ufeff\ufffd]")
 _STRING_OR_COMMENT = re.compile(r"""["](?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|#.*""")
 
@@ -43,6 +44,8 @@ def from_binary(data: bytes, message_type: type[M]) -> M:
     except DecodeError as error:
         if len(whole_records(data)) < len(data):
             raise DecodeError("it is cut off: its last field runs past the end") from error
+        if "MaxDepth" in str(error):
+            raise DecodeError(_TOO_DEEP) from error
         raise
 
 
@@ -53,17 +56,22 @@ def from_text(text: str, message_type: type[M]) -> tuple[M, bool]:
     """
     try:
         try:
-            return text_format.Parse(text, message_type()), False
+            message, skipped = text_format.Parse(text, message_type()), False
         except text_format.ParseError as error:
             if "has no field named" not in str(error):
                 raise
-            return text_format.Parse(text, message_type(), allow_unknown_field=True), True
+            message, skipped = (
+                text_format.Parse(text, message_type(), allow_unknown_field=True),
+                True,
+            )
+        # Text alone has no limit on depth, and its message would then fail wherever it is copied.
+        return from_binary(message.SerializeToString(), message_type), skipped
     except text_format.ParseError as error:
         raise DecodeError(_text_problem(text, error)) from error
     except ValueError as error:
         raise DecodeError(_brief(str(error))) from error
-    except RecursionError as error:
-        raise DecodeError(f"nested more than {MAX_NESTING} deep") from error
+    except (EncodeError, RecursionError) as error:
+        raise DecodeError(_TOO_DEEP) from error
 
 
 def from_json(value: Any, message_type: type[M]) -> tuple[M, bool]:
@@ -78,7 +86,7 @@ def from_json(value: Any, message_type: type[M]) -> tuple[M, bool]:
                 raise
             return json_format.ParseDict(value, message_type(), ignore_unknown_fields=True), True
     except (json_format.ParseError, OverflowError, TypeError, ValueError) as error:
-        raise DecodeError(_brief(str(error))) from error
+        raise DecodeError(_TOO_DEEP if "too deep" in str(error) else _brief(str(error))) from error
 
 
 def _text_problem(text: str, error: text_format.ParseError) -> str:

@@ -4,6 +4,7 @@ Nothing here decodes a value: that is left to protobuf and ptars.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from io import BytesIO
 from itertools import islice
 from typing import BinaryIO, NamedTuple
@@ -90,24 +91,30 @@ def likely_boundary(data: bytes, number: int) -> int | None:
 
 def whole_records(data: bytes) -> bytes:
     """`data` without a last record that was cut off."""
-    for record in records(BytesIO(data), 0, len(data)):
-        if not record.complete:
-            return data[: record.start]
-    return data
+    record = _cut_record(data)
+    return data[: record.start] if record else data
 
 
 def close_cut_message(data: bytes, descriptor: Descriptor, depth: int = MAX_NESTING) -> bytes:
     """The longest valid message that the start of one gives, at whatever depth it was cut."""
-    for record in records(BytesIO(data), 0, len(data)):
-        if record.complete:
-            continue
-        field = descriptor.fields_by_number.get(record.number)
-        if not (depth and record.delimited and field and field.message_type):
-            return data[: record.start]
-        inner = close_cut_message(data[record.payload :], field.message_type, depth - 1)
-        tag = _varint_bytes(record.number << 3 | _LENGTH_DELIMITED)
-        return data[: record.start] + tag + _varint_bytes(len(inner)) + inner
-    return data
+    if not (record := _cut_record_of_head(data)):
+        return data
+    field = descriptor.fields_by_number.get(record.number)
+    if not (depth and record.delimited and field and field.message_type):
+        return data[: record.start]
+    inner = close_cut_message(data[record.payload :], field.message_type, depth - 1)
+    tag = _varint_bytes(record.number << 3 | _LENGTH_DELIMITED)
+    return data[: record.start] + tag + _varint_bytes(len(inner)) + inner
+
+
+def _cut_record(data: bytes) -> Record | None:
+    return next(
+        (found for found in records(BytesIO(data), 0, len(data)) if not found.complete), None
+    )
+
+
+# The start of a file is tried as each kind of message in turn.
+_cut_record_of_head = lru_cache(maxsize=8)(_cut_record)
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:

@@ -183,7 +183,7 @@ def _by_field_names(source: Source) -> Iterator[Detected]:
     as_json = json_head(source)
     if as_json is not None:
         keys = re.match(
-            r'\{\s*(?:"\w+"\s*:\s*"?[\w.]*"?\s*,\s*)*"(\w+)"\s*:\s*\[?\s*\{\s*"(\w+)"', as_json
+            r'\{\s*(?:"\w+"\s*:\s*+"?[\w.]*"?\s*,\s*)*"(\w+)"\s*:\s*+\[?\s*\{\s*"(\w+)"', as_json
         )
         if keys:
             yield from _with_fields(keys[1], keys[2], "json")

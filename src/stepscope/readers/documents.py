@@ -19,19 +19,19 @@ from stepscope.readers.prefixes import strip_prefixes, without_prefixes
 from stepscope.readers.source import Source
 from stepscope.readers.text import head_text, whole_text
 
-_JSON_START = re.compile(r'^[ \t]*(?=\{\s*["}]|\[\s*\{|"\{)', re.MULTILINE)
+_JSON_START = re.compile(r'^[ \t]*(?=\{\s*+["}]|\[\s*+\{|"\{)', re.MULTILINE)
 _MORE_JSON = re.compile(
-    r'\A\s*,?\s*[\]}]|(?:\A|^)[ \t,]*(?:\{\s*"|\[\s*\{|"\{|"\w+"\s*:)', re.MULTILINE
+    r'\A\s*+,?\s*+[\]}]|(?:\A|^)[ \t,]*(?:\{\s*+"|\[\s*+\{|"\{|"\w+"\s*+:)', re.MULTILINE
 )
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][\da-f]{2}))")
 
 _NAME = r"[a-z_][a-z0-9_]*"
-_OPENS_BLOCK = rf"\s*{_NAME}\s*(?::\s*\[?\s*)?[{{<]\s*(?:$|[#}}>]|\w+\s*[:{{<])"
-_CLOSES_BLOCK = r"\s*(?:\}|>[\s,;\]]*$)"
-_VALUE = r"""(?:["'].*|\[.*|[-+.\w]+\s*(?:[,;#].*|\s\w+\s*[:{<].*)?)"""
+_OPENS_BLOCK = rf"\s*+{_NAME}\s*+(?::\s*+\[?\s*+)?[{{<]\s*+(?:$|[#}}>]|\w+\s*+[:{{<])"
+_CLOSES_BLOCK = r"\s*+(?:\}|>[\s,;\]]*$)"
+_VALUE = r"""(?:["'].*|\[.*|[-+.\w]+\s*(?:[,;#].*|\s\w++\s*+[:{<].*)?)"""
 _ADJOINING = re.compile(
-    rf"""\s*(?:#.*|{_NAME}\s*:\s*{_VALUE}?|["'].*|[-+.\w\s,]*\][\s,;]*|-?\d[\w.]*,?)?\s*"""
+    rf"""\s*+(?:#.*|{_NAME}\s*+:\s*+{_VALUE}?|["'].*|[-+.\w\s,]*\][\s,;]*|-?\d[\w.]*,?)?\s*+"""
 )
 """A comment, a field that we do not declare, or the rest of a value."""
 
@@ -98,8 +98,8 @@ def text_proto_within(text: str, fields: Collection[str]) -> str | None:
     lines = text_proto_lines(text)
     name = f"(?:{'|'.join(fields)})"
     declared = re.compile(
-        rf"""\s*{name}\s*(?:[:{{<]|$)|.*?\b{name}\s*(?:\{{|:\s*["'{{<])"""
-        rf"|.*?[\[{{<(:,=]\s*{name}:"
+        rf"""\s*+{name}\s*+(?:[:{{<]|$)|.*?\b{name}\s*+(?:\{{|:\s*+["'{{<])"""
+        rf"|.*?[\[{{<(:,=]\s*+{name}:"
     )
     if not any(map(declared.match, lines)):
         return None
@@ -137,7 +137,7 @@ def text_proto_lines(text: str) -> list[str]:
 
 def _adjoins_above(line: str) -> bool:
     """Above the message only a whole field counts: `results:` is a heading."""
-    return bool(re.fullmatch(rf"\s*(?:#.*|{_NAME}\s*:\s*{_VALUE})?\s*", line))
+    return bool(re.fullmatch(rf"\s*+(?:#.*|{_NAME}\s*+:\s*+{_VALUE})?\s*+", line))
 
 
 def _json_has_prefixes(head: str) -> bool:

@@ -28,10 +28,10 @@ def text_blocks(source: Source) -> Iterator[str]:
             limit = format_bytes(MAX_LINE_CHARACTERS)
             raise LimitError(source.name, f"has a line longer than the limit of {limit}")
         if end:
-            yield _clean(text[:end])
+            yield _clean_log(text[:end])
     # Where the end is known to be lost, the last number may be short of some digits.
     if unfinished and (unfinished.endswith("\r") or not source.cut_off):
-        yield _clean(unfinished + "\n")
+        yield _clean_log(unfinished + "\n")
 
 
 def whole_text(source: Source) -> str:
@@ -55,6 +55,11 @@ def looks_like_text(source: Source) -> bool:
 def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
     pieces: Iterator[str] = webencodings.iter_decode(chunks, "utf-8")[0]
     return pieces
+
+
+def _clean_log(text: str) -> str:
+    """A web page turns spaces into no-break ones. In a saved message they may be content."""
+    return _clean(text).replace("\xa0", " ")
 
 
 def _clean(text: str) -> str:
