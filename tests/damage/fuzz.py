@@ -47,7 +47,11 @@ class Campaign:
         if name not in self._names or random.random() < 0.3:
             name = min(self._names, key=self._runs.__getitem__)
             content = random.choice(self._seeds[name])
-        return (f"{name} ".encode() + TARGETS[name].spoil(content, random))[:max_size]
+        if TARGETS[name].form in ("bytes", "text") and random.random() < 0.3:
+            content = atheris.Mutate(content, len(content) + 200)
+        else:
+            content = TARGETS[name].spoil(content, random)
+        return (f"{name} ".encode() + content)[:max_size]
 
     def try_one(self, data):
         name, content = _split(data)

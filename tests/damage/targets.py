@@ -19,10 +19,12 @@ from tests.support.command import stepscope
 from tests.support.traces import event_file
 
 _CONTROL_CHARACTER = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_IMPOSSIBLE = r'"(?:duration|total|kernel|input_wait|predicted)_ns": -|"peak_bytes": -'
 
 _TIME = [
     *("report IN", "report IN", "time IN", "time IN --speedup *a*=2 --threads 2"),
     *("diff IN timing/loop.xplane.pb.gz", "diff IN IN", "export IN --to perfetto -o OUT"),
+    *("report IN -o PAGE", "check IN --max-step-time 1s", "fleet IN"),
 ]
 _MEMORY = ["report IN", "memory IN", "export IN --to parquet -o FOLDER"]
 _DEVICES = ["report IN", "devices IN", "place placement/counter.pbtxt --devices IN"]
@@ -88,7 +90,12 @@ class Target:
         (folder / self.file_name).write_bytes(self.saved_as(data))
         number, as_json = divmod(zlib.crc32(data), 2)
         command = self.commands[number % len(self.commands)].split()
-        names = {"IN": folder / self.file_name, "OUT": folder / "out", "FOLDER": folder / "tables"}
+        names = {
+            "IN": folder / self.file_name,
+            "OUT": folder / "out",
+            "FOLDER": folder / "tables",
+            "PAGE": folder / "page.html",
+        }
         flags = ["--json"] if as_json and command[0] != "convert" else []
         return [str(names.get(word, word)) for word in command] + flags
 
@@ -98,16 +105,14 @@ class Target:
         with chdir(FIXTURES), warnings.catch_warnings(action="error"):
             outcome = stepscope(*command)
         assert outcome.code in (0, 1, 2)
-        assert not _CONTROL_CHARACTER.search(outcome.err + outcome.out.replace("\x7f", ""))
+        printed = "" if "binary" in command else outcome.out.replace("\x7f", "")
+        assert not _CONTROL_CHARACTER.search(outcome.err + printed)
         if outcome.code == 2:
             assert (outcome.out, outcome.err.count("\n")) == ("", 1), outcome.err
         elif "--json" in command:
             assert outcome.json["schema"] == 1
             assert not (found := re.findall(_IMPOSSIBLE, outcome.out)), found[0]
         return outcome.code
-
-
-_IMPOSSIBLE = r'"(?:duration|total|kernel|input_wait|predicted)_ns": -|"peak_bytes": -'
 
 
 def unpacked(path):
@@ -163,6 +168,14 @@ TARGETS = {
         [_reencoded(name, proto.RunMetadata, "json") for name in (_CALLS, _GRAPHS)],
         ["report IN", *_CONVERT],
     ),
+    "small_message": Target(
+        "bytes",
+        [
+            encode(proto.DeviceAttributes.FromString(samples.device()), form)
+            for form in ("binary", "text", "json")
+        ],
+        [*_CONVERT, "convert IN --to binary --type DeviceAttributes"],
+    ),
     "framing": Target(
         "bytes",
         [
@@ -173,7 +186,7 @@ TARGETS = {
         ],
         ["report IN", "time IN --type StepStats", "report IN --type XSpace", *_CONVERT],
     ),
-    "memory_log": Target("text", samples.memory_logs(), _TIME[-2:] + _MEMORY * 2),
+    "memory_log": Target("text", samples.memory_logs(), _TIME[5:8] + _MEMORY * 2),
     "oom_log": Target("text", ["gpu/*.log.gz"], _MEMORY),
     "memory_dump": Target(proto.MemoryDump, [samples.memory_dump()], _MEMORY),
     "device_log": Target("text", ["placement/*.txt", "placement/*.log", samples.STARTUP], _DEVICES),

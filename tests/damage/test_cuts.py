@@ -4,6 +4,8 @@ import gzip
 import json
 import re
 import zlib
+from bisect import bisect_right
+from random import Random
 
 import pytest
 from google.protobuf.message import DecodeError
@@ -16,7 +18,7 @@ from stepscope.readers.loading import load_run
 from stepscope.readers.request import Request
 from tests.memory.logs import Log
 from tests.support.command import answer, health_codes
-from tests.support.traces import MS, Node, Profile, event_file, executed
+from tests.support.traces import MS, Node, Profile, add_record, event_file, executed
 
 DURATIONS = {"a": 1 * MS, "b": 333 * MS}
 RUN = executed([Node(name, time, device="/cpu:0") for name, time in DURATIONS.items()])
@@ -132,9 +134,23 @@ def test_a_trace_yields_exactly_its_whole_records(read, kind, packed):
             assert warned == (packed or not is_whole(kind, start)), held
 
 
+def test_a_trace_that_is_read_in_several_pieces(read, monkeypatch):
+    monkeypatch.setattr("stepscope.proto.pieces.PIECE_BYTES", 40_000)
+    stats = proto.StepStats()
+    for index in range(3000):
+        add_record(stats, f"/cpu:{index // 2000}", f"n{index}", "", index * MS, MS)
+    data = stats.SerializeToString()
+    whole = [
+        record.SerializeToString() for device in stats.dev_stats for record in device.node_stats
+    ]
+    ends = [end_of(record, data) for record in whole]
+    for size in [*Random(0).sample(range(ends[0], len(data)), 12), ends[1999] + 3, ends[2500]]:
+        assert len(read(data[:size], Request(memory=False))[OPS]) == bisect_right(ends, size), size
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_memory_log_yields_exactly_its_whole_records(read, packed):
-    log = Log()
+    log = Log(prefix="I log_memory.cc:35] ", marker="")
     log.free(log.allocate("op", 1024))
     lines = [line.encode() for line in log.lines]
     data = b"\n".join([*lines, b""])

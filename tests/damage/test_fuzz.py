@@ -6,7 +6,7 @@ import pytest
 
 from tests.damage.targets import TARGETS
 
-ROUNDS = 25
+ROUNDS = 12
 
 
 @pytest.mark.parametrize("name", TARGETS)

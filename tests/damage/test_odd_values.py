@@ -64,3 +64,10 @@ def test_a_file_name_that_is_not_utf8(tmp_path):
     for given in (path, tmp_path):
         assert answer("time", given)["ops"][0]["name"] == "a"
         assert stepscope("report", given, "-o", tmp_path / "page.html").code == 0
+
+
+def test_true_is_not_a_data_type():
+    outcome = stepscope(
+        "convert", "-", "--type", "TensorDescription", "--to", "text", stdin=b'{"dtype": true}'
+    )
+    assert (outcome.code, outcome.err.count("\n")) == (2, 1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from google.protobuf import json_format, text_format
@@ -79,13 +80,17 @@ def from_json(value: Any, message_type: type[M]) -> tuple[M, bool]:
     if not isinstance(value, dict):
         raise DecodeError(f"expected a JSON object, not {_brief(json.dumps(value))}")
     try:
-        try:
-            return json_format.ParseDict(value, message_type()), False
-        except json_format.ParseError as error:
-            if "has no field named" not in str(error):
-                raise
-            return json_format.ParseDict(value, message_type(), ignore_unknown_fields=True), True
-    except (json_format.ParseError, OverflowError, TypeError, ValueError) as error:
+        # protobuf only warns of `true` for an enum, and then reads it as the value numbered 1.
+        with warnings.catch_warnings(action="error", category=FutureWarning):
+            try:
+                return json_format.ParseDict(value, message_type()), False
+            except json_format.ParseError as error:
+                if "has no field named" not in str(error):
+                    raise
+                return json_format.ParseDict(
+                    value, message_type(), ignore_unknown_fields=True
+                ), True
+    except (json_format.ParseError, FutureWarning, OverflowError, TypeError, ValueError) as error:
         raise DecodeError(_TOO_DEEP if "too deep" in str(error) else _brief(str(error))) from error
 
 
