@@ -34,6 +34,7 @@ from stepscope.views.html.tables import (
     table,
 )
 from stepscope.views.html.timeline import timeline_panel
+from stepscope.views.terminal.screen import printable
 from stepscope.views.timing_labels import breakdown_parts, short_device_name
 
 _PART_TONES = ("compute", "launch", "transfer", "thread", "input", "call")
@@ -59,7 +60,7 @@ def time_section(time: TimeResult, timeline: Timeline | None = None) -> Section:
 
 
 def found_on_timeline(name: str) -> str:
-    return f"timeline&find={quote(name, safe='', errors='replace')}"
+    return f"timeline&find={quote(printable(name), safe='')}"
 
 
 def _step_line(summary: StepSummary) -> str:
