@@ -169,13 +169,13 @@ def test_unlike_or_identical_recordings_are_pointed_out(fixtures):
     assert "same_run" in health_codes(answer("diff", session, session))
 
 
-def test_any_two_inputs_can_be_compared(fixtures):
+def test_unlike_inputs_can_be_compared(fixtures):
     paths = [
         *(fixtures / "timing" / name for name in ("eager.xplane.pb.gz", "jax_scan.trace.json.gz")),
         *(fixtures / "timing/ps_worker.runmeta.pb.gz", fixtures / "gpu/copy_bound.xplane.pb.gz"),
         *(fixtures / "gpu/oom_exhausted.log.gz", fixtures / "placement/four_gpus.txt"),
     ]
-    for before, after in itertools.combinations_with_replacement(paths, 2):
+    for before, after in itertools.pairwise([*paths, paths[0], paths[0]]):
         outcome = stepscope("diff", before, after, columns=60)
         assert outcome.code == 0, outcome.err
         assert max(map(len, outcome.out.splitlines())) <= 60

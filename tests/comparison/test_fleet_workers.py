@@ -76,7 +76,6 @@ class Cluster:
 
 @pytest.fixture
 def cluster(tmp_path_factory):
-    pytest.importorskip("distributed", reason="install the dask extra")
     with ExitStack() as stack:
         yield Cluster(tmp_path_factory.mktemp("cluster"), stack)
 
@@ -123,14 +122,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_answer(hosts, cluster):
     assert stragglers(json.loads(done.stdout)) == ["h5"]
 
 
-def test_a_cluster_without_workers_is_an_error(hosts, cluster, monkeypatch):
-    monkeypatch.setattr(cluster_module, "_WORKER_SECONDS", 0.2)
-    with pytest.raises(api.UsageError, match="no worker"):
+def test_a_cluster_needs_workers_that_have_stepscope(hosts, cluster, monkeypatch):
+    with monkeypatch.context() as impatient:
+        impatient.setattr(cluster_module, "_WORKER_SECONDS", 0.2)
+        with pytest.raises(api.UsageError, match="no worker"):
+            api.fleet(hosts, scheduler=cluster.address)
+    (cluster.folder / "bare.py").write_text("import sys; sys.modules['stepscope'] = None")
+    worker = cluster.worker("--preload", "bare.py")
+    with pytest.raises(api.UsageError, match="has no stepscope"):
         api.fleet(hosts, scheduler=cluster.address)
+    assert worker.poll() is None
 
 
 def test_a_scheduler_that_is_not_there_is_an_error(hosts, monkeypatch):
-    pytest.importorskip("distributed", reason="install the dask extra")
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -1,8 +1,10 @@
 """Work shared among the workers of a running Dask cluster."""
 
+import logging
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +23,22 @@ _POLL_SECONDS = 2
 class Cluster:
     _client: Any
     _address: str
+
+    def expect_stepscope(self) -> None:
+        """Asked with the standard library alone: a task that a worker cannot import ends it."""
+        self._expect_a_worker()
+        question = (pkgutil.resolve_name, "stepscope:__version__")
+        answers = self._client.run(*question, on_error="return")
+        try:
+            answers[self._address] = self._client.run_on_scheduler(*question)
+        except ImportError as error:
+            answers[self._address] = error
+        for address, version in answers.items():
+            if isinstance(version, ImportError | str) and version != __version__:
+                found = f"stepscope {version}" if isinstance(version, str) else "no stepscope"
+                raise UsageError(
+                    f"{address} has {found}; the scheduler and every worker need {__version__}"
+                )
 
     def run(self, work: Callable[..., R], *arguments: object) -> R:
         found: R = self._result(self._submit(work, *arguments))
@@ -42,7 +60,7 @@ class Cluster:
 
     def _submit(self, work: Callable[..., object], *arguments: object) -> Any:
         # Not pure: the files may have changed since the cluster last read them.
-        return self._client.submit(_on_worker, __version__, work, *arguments, pure=False)
+        return self._client.submit(work, *arguments, pure=False)
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -71,27 +89,34 @@ def connected(address: str) -> Iterator[Cluster]:
     if not address.strip():
         raise UsageError("--scheduler takes an address such as tcp://10.0.0.5:8786")
     connect: Any = Client
-    try:
-        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    try:
-        yield Cluster(client, address)
-    except StepscopeError:
-        raise
-    except (OSError, CancelledError) as error:
-        raise UsageError(f"lost the Dask scheduler at {address}") from error
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UsageError(
-            f"the cluster at {address} could not do the work ({type(error).__name__}: {reason}); "
-            f"its scheduler and workers need stepscope {__version__}"
-        ) from error
-    finally:
-        client.close()
+    with _quiet():
+        try:
+            client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+        try:
+            cluster = Cluster(client, address)
+            cluster.expect_stepscope()
+            yield cluster
+        except StepscopeError:
+            raise
+        except (OSError, CancelledError) as error:
+            raise UsageError(f"lost the Dask scheduler at {address}") from error
+        except Exception as error:
+            reason = f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0]
+            raise UsageError(
+                f"the cluster at {address} could not do the work ({reason})"
+            ) from error
+        finally:
+            client.close()
 
 
-def _on_worker(version: str, work: Callable[..., R], *arguments: object) -> R:
-    if version != __version__:
-        raise UsageError(f"a worker has stepscope {__version__}, but this is {version}")
-    return work(*arguments)
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs a traceback for each failure that is about to be reported in a sentence."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    with ExitStack() as stack:
+        for logger in loggers:
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        yield
