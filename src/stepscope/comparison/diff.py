@@ -81,6 +81,10 @@ def diff_runs(
     step = step_change(old, new, tolerance)
     ops = medians(old, "name"), medians(new, "name")
     types = medians(old, "op_type"), medians(new, "op_type")
+    retyped, moved = alterations(old, new, "op_type"), alterations(old, new, "device")
+    # Traced steps give an op's outputs, and a profile its inputs.
+    reshaped = alterations(old, new, "shapes") if old.is_profile == new.is_profile else ()
+    altered = {entry.name for entry in (*retyped, *moved, *reshaped)}
     memory = analyse_memory(before), analyse_memory(after)
     health = (*before.health, *after.health, *memory[0].health, *memory[1].health)
     return DiffResult(
@@ -94,13 +98,12 @@ def diff_runs(
         after=_side(names[1], new),
         parts=tuple(_parts(old, new, tolerance)),
         ops=_largest_first(
-            [*changed_times(old, new, ops, tolerance), *added_and_removed(old, new, ops)]
+            [*changed_times(old, new, ops, tolerance, altered), *added_and_removed(old, new, ops)]
         ),
         op_types=_largest_first(changed_times(old, new, types, tolerance)),
-        changed_types=alterations(old, new, "op_type"),
-        changed_devices=alterations(old, new, "device"),
-        # Traced steps give an op's outputs, and a profile its inputs.
-        changed_shapes=alterations(old, new, "shapes") if old.is_profile == new.is_profile else (),
+        changed_types=retyped,
+        changed_devices=moved,
+        changed_shapes=reshaped,
         memory=peak_changes(*memory),
         health=worst_first((*health, *deaths(*memory), *caveats(old, new, step))),
     )

@@ -1,6 +1,6 @@
 """Which ops, or op types, take longer or shorter than they did."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Literal, TypeAlias
@@ -78,9 +78,13 @@ def least_change_ns(*step_ns: int | None) -> float:
 
 
 def changed_times(
-    before: Samples, after: Samples, ops: tuple[pl.DataFrame, pl.DataFrame], tolerance: float
+    before: Samples,
+    after: Samples,
+    ops: tuple[pl.DataFrame, pl.DataFrame],
+    tolerance: float,
+    altered: Container[str] = (),
 ) -> Iterator[OpChange]:
-    """`ops` are the two sides' `medians`."""
+    """`ops` are the two sides' `medians`. The `altered` are known to do other work than before."""
     least = least_change_ns(before.median_ns, after.median_ns)
     pairs = ops[0].join(ops[1], on="name", suffix="_after")
     tested = pairs.filter(pl.max_horizontal("ns", "ns_after") >= least)
@@ -99,10 +103,13 @@ def changed_times(
         old, new = map(median_low, times)
         if abs(new - old) < least:
             continue
-        # Against this much, the odd step without the op is no wild outlier.
+        # One op feels a busy machine far more than a whole step does.
+        power = 0 if op["name"] in altered else 2
         padded = [
-            # One op feels a busy machine far more than a whole step does.
-            Timings([ns + least / 10 for ns in side], None, min(side) + least, run.disturbance**2)
+            # Against this much, the odd step without the op is no wild outlier.
+            Timings(
+                [ns + least / 10 for ns in side], None, min(side) + least, run.disturbance**power
+            )
             for side, run in zip(times, (before, after), strict=True)
         ]
         verdict = judge(padded[0], padded[1], OP_TOLERANCE_RATIO * tolerance, len(tested)).verdict

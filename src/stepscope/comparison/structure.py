@@ -97,6 +97,9 @@ def _values(samples: Samples, trait: Trait) -> pl.DataFrame:
     if trait == "device":
         # Formats and hosts spell one device differently.
         value = value.str.replace(_WHERE_IT_RAN, "")
+    if trait == "shapes":
+        # A profile writes `(;float[16])`, with nothing for a resource.
+        value = value.str.strip_chars("(;)").str.replace_all(";+", " ")
     return (
         seen.group_by("name", "value")
         .agg("step")
