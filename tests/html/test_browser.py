@@ -10,7 +10,7 @@ import stepscope
 from stepscope.units import format_bytes, format_ns, format_share
 from stepscope.views.html import report
 from tests.support.pages import SPELLED_OUT, diamond, hostile_trace, write_page
-from tests.support.traces import MS, Profile, saved
+from tests.support.traces import MS, Node, Profile, executed, saved
 
 expect = pytest.importorskip("playwright.sync_api", reason="install the dev extra").expect
 
@@ -261,6 +261,16 @@ def test_a_thinned_timeline_says_so_and_shows_blocks(visit, tmp_path, monkeypatc
     expect(page.locator("#timeline")).to_contain_text("are merged into striped blocks")
     page.locator(".tracks canvas").click(position=point(page, 0.5, FIRST_LINE_Y + ROW))
     expect(page.locator(".details h4")).to_have_text(re.compile(r"\d+ merged ops"))
+
+
+def test_captures_with_next_to_nothing_in_them_open(visit, tmp_path):
+    calls = Profile()
+    calls.call("train", 0, MS)
+    for message in (calls.space, executed([Node("instant", 0)])):
+        page = visit(write_page(tmp_path, "report", saved(message, tmp_path / "little.pb")))
+        for key in ("w", "ArrowRight", "f", "]", "s"):
+            page.locator(".tracks").press(key)
+        expect(page.locator(".details")).to_contain_text("Takes")
 
 
 def test_a_notebook_frame_grows_to_fit_and_keeps_to_itself(visit, tmp_path):

@@ -17,7 +17,7 @@ from stepscope.timing.scope_tree import scope_tree
 from stepscope.timing.thinning import thinned
 from stepscope.timing.timeline import PATH_LINE, lay_out
 from tests.support.pages import diamond
-from tests.support.traces import MS
+from tests.support.traces import MS, Node, executed, saved
 
 RECORDINGS = [
     "memory/tf2_function_leak.log.gz",
@@ -139,6 +139,19 @@ def test_every_moment_has_what_was_live_then(fixtures):
             assert size == sizes[op]
             assert shown == (min(tensors[op]) if len(tensors[op]) == 1 else None)
         assert all(layer[moment] == sizes[op] for op, layer in history.layers.items())
+
+
+def test_many_like_ops_share_a_layer(tmp_path):
+    run = executed([Node(f"block{index}/GatherV2", MS) for index in range(30)], threads=1)
+    for record in run.step_stats.dev_stats[0].node_stats:
+        used = record.memory.add(allocator_name="cpu", total_bytes=256)
+        used.allocation_records.add(alloc_micros=record.all_start_micros, alloc_bytes=256)
+    allocator = stepscope.load(saved(run, tmp_path / "run.pb")).memory().allocators[0]
+    history = history_of(allocator)
+    assert {name: held[history.peak] for name, held in history.layers.items()} == {
+        "block*/GatherV2": 30 * 256
+    }
+    assert set(history.live["layer"]) == {0}
 
 
 @pytest.mark.parametrize(

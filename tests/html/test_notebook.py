@@ -46,6 +46,7 @@ def test_other_results_are_plain_tables(fixtures, tmp_path):
     expected = [
         (capture.sql("SELECT name, self_ns FROM ops"), "model/encode60000000"),
         (stepscope.check(capture, max_step_time="50ms"), "100 ms"),
+        (stepscope.check(hosts[1], baseline=hosts[0]), "Diff: before"),
         (stepscope.fleet(*hosts), "Hosts"),
         (placed, next(iter(placed.placement.values()))),
         (capture.memory(), "Allocatorsnone"),

@@ -12,7 +12,7 @@ from stepscope.memory.replay import held_over
 from stepscope.memory.result import Allocator
 from stepscope.memory.wording import UNNAMED
 
-MOST_MOMENTS = 2000
+MOST_MOMENTS = 1000
 MOST_LIVE = 25
 _LAYERS = 6
 _LEAST_SHARE = 0.002
@@ -93,7 +93,8 @@ def _layering(buffers: pl.DataFrame, peak: int) -> pl.Expr:
     sizes = live.group_by(op).agg(pl.sum("chunk_bytes"))["chunk_bytes"]
     if 2 * sizes.top_k(_LAYERS).sum() >= sizes.sum():
         return op
-    return op.str.replace_all(r"([_.])\d+\b", "${1}*")
+    # The 2 of GatherV2 numbers no block.
+    return op.str.replace_all(r"([^V\d])\d+\b", "${1}*")
 
 
 def _layers(buffers: pl.DataFrame, moments: int, peak: int) -> dict[str, Ints]:

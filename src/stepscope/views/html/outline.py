@@ -9,7 +9,6 @@ from markupsafe import Markup
 
 from stepscope.capture.result import Result
 from stepscope.capture.sql_results import SqlResult
-from stepscope.findings.finding import Finding
 from stepscope.units import UNKNOWN, format_bytes, format_ns
 from stepscope.views.html.page import remarks
 from stepscope.views.html.rendering import render
@@ -29,26 +28,34 @@ class _Listing:
 
 def outline(result: Result) -> Markup:
     """Findings, then single values, then a table for each list or mapping, then health."""
-    members = {key: value for key, value in _members(result).items() if key != "health"}
-    findings: list[Finding] = []
-    values: list[tuple[str, str]] = []
-    listings = [_rows(result)] if isinstance(result, SqlResult) else []
-    for key, value in members.items():
-        if _is_list(value) and value and isinstance(value[0], Finding):
-            findings += value
-        elif _is_list(value) and value and is_dataclass(value[0]):
-            listings.append(_records(key, value))
-        elif value and (is_dataclass(value) or isinstance(value, Mapping)):
-            listings.append(_pairs(key, value))
-        elif value is not None:
-            values.append((_title(key), _text(key, value, _MOST_ROWS)))
+    rows = [_rows(result)] if isinstance(result, SqlResult) else []
     return render(
         "outline",
-        findings=findings,
-        values=values,
-        listings=listings,
+        findings=getattr(result, "findings", ()),
+        listings=[*rows, *_listings("", result)],
         remarks=remarks(result.health),
     )
+
+
+def _listings(title: str, record: Any) -> list[_Listing]:
+    """The record's single values, then its parts. Only the outermost lists what is empty."""
+    values, parts = [], []
+    for key, value in _members(record).items():
+        heading = f"{title}: {_title(key).lower()}" if title else _title(key)
+        if value is None or key in ("health", "findings") or (title and value in ((), {})):
+            continue
+        if is_dataclass(value):
+            parts += _listings(heading, value)
+        elif _is_list(value) and value and is_dataclass(value[0]):
+            parts.append(_records(heading, value))
+        elif isinstance(value, Mapping) and value:
+            pairs = [
+                [str(name), _text(key, item)] for name, item in islice(value.items(), _MOST_ROWS)
+            ]
+            parts.append(_Listing(heading, (), pairs, len(value)))
+        else:
+            values.append([_title(key), _text(key, value, _MOST_ROWS)])
+    return [_Listing(title, (), values, len(values))] * bool(values) + parts
 
 
 def _members(record: Any) -> dict[str, Any]:
@@ -68,21 +75,12 @@ def _rows(result: SqlResult) -> _Listing:
     return _Listing("", result.columns, rows, len(result.frame))
 
 
-def _records(key: str, records: Sequence[Any]) -> _Listing:
+def _records(title: str, records: Sequence[Any]) -> _Listing:
     shown = [_members(record) for record in records[:_MOST_ROWS]]
     keys = list(dict.fromkeys(name for members in shown for name in members))
     keys = [name for name in keys if any(members.get(name) is not None for members in shown)]
     rows = [[_text(name, members.get(name)) for name in keys] for members in shown]
-    return _Listing(_title(key), list(map(_title, keys)), rows, len(records))
-
-
-def _pairs(key: str, value: Any) -> _Listing:
-    if is_dataclass(value):
-        known = {name: item for name, item in _members(value).items() if item is not None}
-        rows = [[_title(name), _text(name, item)] for name, item in known.items()]
-        return _Listing(_title(key), (), rows, len(rows))
-    rows = [[str(name), _text(key, item)] for name, item in islice(value.items(), _MOST_ROWS)]
-    return _Listing(_title(key), (), rows, len(value))
+    return _Listing(title, list(map(_title, keys)), rows, len(records))
 
 
 def _title(key: str) -> str:
@@ -97,7 +95,8 @@ def _text(key: str, value: Any, most: int = _MOST_ITEMS) -> str:
     if isinstance(value, int | float):
         return _number(key, value)
     if is_dataclass(value):
-        value = _members(value)
+        # Within a cell, a record goes by its first field, which is its name.
+        return _text(*next(iter(_members(value).items())))
     if isinstance(value, Mapping):
         items = [f"{name}: {_text(str(name), item)}" for name, item in islice(value.items(), most)]
     elif _is_list(value):

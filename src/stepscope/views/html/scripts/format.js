@@ -54,7 +54,7 @@ export function byteTicks(top, count) {
 }
 
 /** The next whole number of the series 1, 2, 5, 10. @param {number} rough */
-function roundStep(rough) {
+export function roundStep(rough) {
   const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
   return power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
 }

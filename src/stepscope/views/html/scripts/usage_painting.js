@@ -1,7 +1,7 @@
 // Drawing an allocator's bytes in use, stacked by op.
 
 import { BOLD_FONT, FONT } from "./canvas.js";
-import { byteTicks, formatBytes } from "./format.js";
+import { byteTicks, formatBytes, roundStep } from "./format.js";
 import { colour } from "./theme.js";
 
 /** @typedef {import("./canvas.js").Pen} Pen */
@@ -11,6 +11,7 @@ import { colour } from "./theme.js";
 export const LEFT = 62;
 const TOP = 22;
 const BOTTOM = 22;
+const STEP_LABEL_PIXELS = 70;
 
 /** @param {Pen} pen @param {number} width @param {number} height @param {Usage} usage @param {number} chosen */
 export function paintUsage(pen, width, height, { layers, moments, peak, limit }, chosen) {
@@ -63,11 +64,14 @@ export function paintUsage(pen, width, height, { layers, moments, peak, limit },
 
 /** @param {Pen} pen @param {Float64Array} steps @param {(moment: number) => number} x @param {number} base */
 function paintSteps(pen, steps, x, base) {
+  const room = x(steps.length) - x(steps.findIndex((step) => step >= 0));
+  const stride = roundStep((steps[steps.length - 1] * STEP_LABEL_PIXELS) / room || 1);
   let free = 0;
   pen.fillStyle = colour("--muted");
   steps.forEach((step, moment) => {
-    const label = `Step ${step}`;
-    if (isNaN(step) || step === steps[moment - 1] || x(moment) < free) return;
+    const round = Math.floor(step / stride);
+    const label = `Step ${round * stride}`;
+    if (isNaN(step) || round === Math.floor(steps[moment - 1] / stride) || x(moment) < free) return;
     const end = x(moment) + 4 + pen.measureText(label).width;
     if (end > x(steps.length)) return;
     pen.fillRect(Math.round(x(moment)), base, 1, 6);

@@ -1,0 +1,23 @@
+"""Renew docs/images/report.png from the example capture. Needs Chromium and the dev extra."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import stepscope
+
+ROOT = Path(__file__).resolve().parents[1]
+WIDTH = 1240
+
+with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
+    report = Path(folder, "report.html")
+    stepscope.load(ROOT / "examples/captures/slow_input").save_html(report)
+    browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, device_scale_factor=1.25)
+    page.goto(report.as_uri())
+    page.wait_for_selector("html.ready")
+    timeline = page.locator("#timeline").bounding_box()
+    clip = {"x": 0, "y": 0, "width": WIDTH, "height": timeline["y"] + timeline["height"] + 13}
+    page.screenshot(path=ROOT / "docs/images/report.png", clip=clip)
