@@ -15,7 +15,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
     report = Path(folder, "report.html")
     stepscope.load(ROOT / "examples/captures/slow_input").save_html(report)
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, device_scale_factor=1.25)
+    page = browser.new_page(viewport={"width": WIDTH, "height": 1600})
     page.goto(report.as_uri())
     page.wait_for_selector("html.ready")
     timeline = page.locator("#timeline").bounding_box()
