@@ -200,6 +200,29 @@ def test_ctrl_c_while_reading(tmp_path):
     assert os.listdir(tmp_path) == ["pipe"]
 
 
+INTERRUPTED_EXPORT = """
+import os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import polars as pl
+from stepscope.cli.main import main
+from stepscope.views.exports import parquet
+
+def slow_table(capture, table):
+    if table is parquet.listed_tables()[0]:
+        threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
+    return pl.LazyFrame().select(pl.int_range(3_000_000).cast(pl.String))
+
+parquet.plain_table = slow_table
+main()
+"""
+
+
+def test_ctrl_c_while_polars_is_writing(tmp_path):
+    arguments = ["export", TRACE, "--to", "parquet", "-o", str(tmp_path / "tables")]
+    assert ending(start(arguments, [sys.executable, "-c", INTERRUPTED_EXPORT])) == (130, "")
+    assert os.listdir(tmp_path) == []
+
+
 def test_a_fault_of_our_own_is_one_line_and_no_verdict():
     script = "from stepscope.cli import app, main; app.build_app = lambda: 1 / 0; main.main()"
     code, errors = ending(start([], [sys.executable, "-c", script]))

@@ -15,9 +15,9 @@ def prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-    if sys.stdout is sys.__stdout__:
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
         sys.stdout = _forgiving(sys.stdout, BrokenPipeError, line_buffering=False)
-    if sys.stderr is sys.__stderr__:
+    if sys.__stderr__ and sys.stderr is sys.__stderr__:
         sys.stderr = _forgiving(sys.stderr, OSError, line_buffering=True)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

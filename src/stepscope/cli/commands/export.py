@@ -1,5 +1,6 @@
 """`stepscope export`."""
 
+import signal
 from typing import Annotated, Literal
 
 import typer
@@ -49,6 +50,8 @@ def export(
             raise UsageError("--step is for --to perfetto; Parquet always has the whole tables")
         check_replaceable(output)
     capture = read_capture(paths, run, input_type, Request())
+    # Take Ctrl-C back from Polars, which would print a panic and then interrupt the clean-up too.
+    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     if to == "parquet":
         result = export_parquet(capture, output)
     else:
