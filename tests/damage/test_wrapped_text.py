@@ -10,6 +10,7 @@ from stepscope.proto.encodings import encode
 from tests.damage import samples
 from tests.damage.samples import FIXTURES
 from tests.damage.targets import unpacked
+from tests.memory.logs import Log
 from tests.support.command import answer
 from tests.support.traces import MS, Node, executed
 
@@ -79,3 +80,16 @@ def test_a_chrome_trace_whose_numbers_were_respelled():
         return re.sub(rb'("dur": )(\d+)', rb'\1"\2"', text)
 
     assert answered("Chrome trace", respelled) == clean("Chrome trace")
+
+
+@pytest.mark.parametrize("label", ["{:2}: ", "Jan 02 03:04:05 node7 python[424{}]: "])
+def test_a_label_tells_processes_apart(label):
+    logs = [Log(), Log()]
+    for log, size in zip(logs, (4096, 1024), strict=True):
+        log.free(log.allocate("op", size))
+    turns = zip(*(log.lines for log in logs), strict=True)
+    text = "".join(
+        f"{label.format(task)}{line}\n" for turn in turns for task, line in enumerate(turn)
+    )
+    allocators = answer("memory", "-", stdin=text.encode())["allocators"]
+    assert [allocator["peak_bytes"] for allocator in allocators] == [4096, 1024]

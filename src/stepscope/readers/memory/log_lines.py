@@ -26,7 +26,7 @@ _QUOTED = r'(?:[^"\\]|\\.)*'
 # What job runners write before the lines of each of several processes.
 _PROCESS_TAG = (
     r"(\bpid=\d+(?:, ip=[\d.]+)?|\[(?:rank|worker|chief|ps|default)[-_ :]?\d+\]|\[pod/[^\]]+\]"
-    r"|^\[\d+(?:,\d+)?\]<|^[\w.-]+ *\| )"
+    r"|^\[\d+(?:,\d+)?\]<|^[\w.-]+ *\| |^ *\d{1,5}: |\[\d+\]: )"
 )
 _MOST_REMEMBERED = 100_000
 _ID = "allocation_id:"
@@ -194,9 +194,10 @@ def _depth(text: pl.Expr) -> pl.Expr:
 
 
 def _process_tags(prefixes: pl.Series) -> pl.Series:
-    if not prefixes.str.contains(r"[\[(|]").any():
+    is_labelled = prefixes.head(100).str.contains(r"^ *\d{1,5}: ").any()  # by Slurm, on every line
+    if not is_labelled and not prefixes.str.contains(r"[\[(|]").any():
         return pl.repeat(None, len(prefixes), dtype=Text, eager=True)
-    return prefixes.str.extract(_PROCESS_TAG).str.strip_chars("[]<| ").cast(Text)
+    return prefixes.str.extract(_PROCESS_TAG).str.strip_chars("[]<|: ").cast(Text)
 
 
 def _times(prefixes: pl.Series) -> pl.Series:
