@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from stepscope import proto
+from tests.damage import samples
 from tests.memory.logs import Log
 from tests.support.command import answer, health_codes, stepscope
 from tests.support.traces import MS, Node, Profile, executed, saved
@@ -36,6 +38,13 @@ def test_an_impossible_size_costs_only_its_record():
     memory = answer("memory", "-", stdin=str(log).encode())
     assert memory["allocators"][0]["peak_bytes"] == 1024
     assert "impossible_values" in health_codes(memory)
+
+
+def test_a_dump_with_an_impossible_size():
+    dump = proto.MemoryDump.FromString(samples.memory_dump())
+    dump.stats.peak_bytes_in_use = -1
+    outcome = stepscope("memory", "-", stdin=dump.SerializeToString())
+    assert (outcome.code, "impossible size" in outcome.err) == (2, True)
 
 
 def test_lines_pasted_twice_do_not_lower_the_peak():

@@ -1,6 +1,8 @@
 """The state of a BFC allocator, which `TF_BFC_MEMORY_DUMP` saves when it runs out."""
 
 from stepscope.capture.data import CaptureData
+from stepscope.errors import MalformedInputError
+from stepscope.limits import MAX_BUFFER_BYTES
 from stepscope.proto import MemoryDump
 from stepscope.readers.detection import detect_message
 from stepscope.readers.memory.oom_report import Chunk, Report
@@ -17,6 +19,10 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, request: Request) -> CaptureData:
     dump = read_message(source, MemoryDump).message
+    sizes = [size for chunk in dump.chunk for size in (chunk.size, chunk.requested_size)]
+    sizes += [dump.stats.bytes_in_use, dump.stats.peak_bytes_in_use]
+    if min(sizes) < 0 or max(sizes) > MAX_BUFFER_BYTES:
+        raise MalformedInputError(source.name, "is a MemoryDump with an impossible size")
     report = Report(line=None, allocator=dump.allocator_name or None)
     report.chunks = [
         Chunk(
