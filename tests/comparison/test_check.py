@@ -5,6 +5,7 @@ import pytest
 
 import stepscope as api
 from tests.comparison.runs import host_profile, traced_run
+from tests.memory.logs import MIB, training
 from tests.support.command import answer, health_codes, stepscope
 
 PEAK, LEAK = "memory/tf2_function_peak.log.gz", "memory/tf2_function_leak.log.gz"
@@ -89,6 +90,17 @@ def test_the_corpus_regression_fails_the_gate(corpus):
     runs = corpus / "timing/regression_events"
     assert stepscope("check", runs / "slow", "--baseline", runs / "base").code == 1
     assert stepscope("check", runs / "base_again", "--baseline", runs / "base").code == 0
+
+
+@pytest.mark.parametrize(("budget", "code"), [("1MiB", 1), ("1.5MiB", 2), ("2.1MiB", 0)])
+def test_a_chunk_of_unknown_padding_bounds_the_peak_on_both_sides(tmp_path, budget, code):
+    def with_a_raw_buffer(log, step, result):
+        log.raw_free("copy", log.raw("copy", MIB))
+        log.free(result)
+
+    (tmp_path / "log").write_text(str(training(5, with_a_raw_buffer)))
+    assert answer("memory", tmp_path / "log")["allocators"][0]["peak_quality"] == "lower_bound"
+    assert stepscope("check", tmp_path / "log", "--max-peak-memory", budget).code == code
 
 
 def test_a_cut_off_step_cannot_pass(fixtures, tmp_path):

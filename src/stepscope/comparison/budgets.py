@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from stepscope.capture.data import CaptureData
 from stepscope.comparison.diff import DiffResult
+from stepscope.comparison.peaks import died, highest_possible
 from stepscope.comparison.samples import Samples
 from stepscope.comparison.step_change import RECORD_STEPS
 from stepscope.memory.leaks import FEWEST_STEPS
-from stepscope.memory.result import Allocator, Oom
+from stepscope.memory.result import Allocator, MemoryResult, Oom
 from stepscope.memory.wording import UNNAMED
 from stepscope.timing.steps import summarise
 from stepscope.units import format_bytes, format_ns, format_share, plural
@@ -64,17 +66,20 @@ def step_time(run: Samples, limit_ns: int) -> Check | Undecided:
     return Check("max_step_time", passed, message, median, limit_ns)
 
 
-def peak_memory(
-    allocators: Sequence[Allocator], ooms: Sequence[Oom], limit_bytes: int
-) -> Check | Undecided:
-    """Each allocator has the whole budget. A lower bound can miss it, but cannot meet it."""
+def peak_memory(run: CaptureData, memory: MemoryResult, limit_bytes: int) -> Check | Undecided:
+    """Each allocator has the whole budget. A lower bound alone can miss it, but cannot meet it."""
+    allocators, ooms = memory.allocators, memory.ooms
     needs = sorted(_needs(allocators, ooms), key=lambda need: -need[0])
     over = tuple(dict.fromkeys(name for size, name, _ in needs if size > limit_bytes))
-    if not over and (doubt := _doubt_on_peak(allocators, ooms)):
+    if not over and (doubt := _doubt_on_peak(run, memory, limit_bytes)):
         return Undecided("max_peak_memory", doubt)
     size, name, verb = needs[0]
     against = _against(size, limit_bytes, format_bytes(limit_bytes))
     message = f"{name} {verb} {format_bytes(size)}, {against}."
+    bounded = [entry for entry in allocators if entry.peak_quality == "lower_bound"]
+    if bounded and not over:
+        most = max(highest_possible(allocator, run) or 0 for allocator in bounded)
+        message += f" Even with full padding it is at most {format_bytes(max(most, size))}."
     if over[1:]:
         message += f" Also over: {', '.join(over[1:])}."
     earlier = max(allocator.lifetime_peak_bytes or 0 for allocator in allocators) if not over else 0
@@ -94,17 +99,21 @@ def _needs(allocators: Sequence[Allocator], ooms: Sequence[Oom]) -> Iterator[tup
             yield size, oom.allocator or "The run", "ran out of memory, needing at least"
 
 
-def _doubt_on_peak(allocators: Sequence[Allocator], ooms: Sequence[Oom]) -> str | None:
-    if any(oom.raised for oom in ooms):
+def _doubt_on_peak(run: CaptureData, memory: MemoryResult, limit_bytes: int) -> str | None:
+    if died(memory):
         return "The run ran out of memory before its peak; `stepscope memory` says why."
-    if not allocators:
+    if not memory.allocators:
         return f"The input says nothing about memory. {_RECORD_MEMORY}"
-    unsure = [allocator for allocator in allocators if allocator.peak_quality != "exact"]
+    bounds = [(allocator, highest_possible(allocator, run)) for allocator in memory.allocators]
+    unsure = [(allocator, most) for allocator, most in bounds if most is None or most > limit_bytes]
     if not unsure:
         return None
-    name, peak = unsure[0].name, unsure[0].peak_bytes
-    known = "is unknown" if peak is None else f"is only known to be {format_bytes(peak)} or more"
-    return f"The peak of {name} {known}. {_way_out(unsure, allocators)}"
+    (allocator, most), least = unsure[0], format_bytes(unsure[0][0].peak_bytes)
+    if most is not None:
+        return f"The peak of {allocator.name} is between {least} and {format_bytes(most)}."
+    known = "is unknown" if allocator.peak_bytes is None else f"is only known to be {least} or more"
+    way_out = _way_out([allocator for allocator, _ in unsure], memory.allocators)
+    return f"The peak of {allocator.name} {known}. {way_out}"
 
 
 def leaks(allocators: Sequence[Allocator]) -> Check | Undecided:
@@ -164,7 +173,7 @@ def _way_out(unsure: Sequence[Allocator], allocators: Sequence[Allocator]) -> st
     sure = [allocator.name for allocator in allocators if allocator.name not in names]
     if sure:
         return f"Judge only the others with --allocator, such as {sure[0]}."
-    return _RECORD_MEMORY
+    return "`stepscope memory` says what the input lacks, and how to record it."
 
 
 def _some(items: Sequence[str]) -> str:

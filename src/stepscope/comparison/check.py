@@ -67,7 +67,7 @@ def check_run(run: CaptureData, wanted: Budgets, baseline: CaptureData | None) -
     if wanted.on_memory:
         memory = _chosen(analyse_memory(run), wanted.allocators)
         health += memory.health
-        outcomes += _on_memory(memory, wanted, run.health)
+        outcomes += _on_memory(run, memory, wanted)
     if baseline is not None:
         diff = diff_runs(baseline, run, wanted.tolerance)
         outcomes.append(budgets.baseline(diff))
@@ -81,15 +81,17 @@ def check_run(run: CaptureData, wanted: Budgets, baseline: CaptureData | None) -
 
 
 def _on_memory(
-    memory: MemoryResult, wanted: Budgets, health: Sequence[Health]
+    run: CaptureData, memory: MemoryResult, wanted: Budgets
 ) -> Iterator[Check | Undecided]:
     outcomes = []
     if wanted.peak_bytes is not None:
-        outcomes.append(budgets.peak_memory(memory.allocators, memory.ooms, wanted.peak_bytes))
+        outcomes.append(budgets.peak_memory(run, memory, wanted.peak_bytes))
     if wanted.no_leaks:
         outcomes.append(budgets.leaks(memory.allocators))
     sources = {allocator.source for allocator in memory.allocators}
-    cut = [entry.source for entry in health if entry.code == "cut_off" and entry.source in sources]
+    cut = [
+        entry.source for entry in run.health if entry.code == "cut_off" and entry.source in sources
+    ]
     for outcome in outcomes:
         if cut and isinstance(outcome, Check) and outcome.passed:
             yield Undecided(outcome.name, f"{cut[0]} is cut off, and the lost part may miss it.")

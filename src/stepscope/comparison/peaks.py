@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from statistics import quantiles
 from typing import Literal, TypeAlias
 
+from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
+from stepscope.capture.tables.memory import MEMORY_RECORDINGS
+from stepscope.memory.replay import held_over
 from stepscope.memory.result import Allocator, MemoryResult, Oom, PeakQuality
 
 PeakVerdict: TypeAlias = Literal["larger", "smaller", "unchanged", "inconclusive"]
@@ -41,6 +44,23 @@ def peak_changes(before: MemoryResult, after: MemoryResult) -> tuple[PeakChange,
         for change in changes
     ]
     return tuple(sorted(changes, key=lambda change: -abs(change.delta_bytes or 0)))
+
+
+def highest_possible(allocator: Allocator, capture: CaptureData) -> int | None:
+    """The most that the peak can be. A log that misses no buffer bounds it even without all sizes.
+
+    A chunk is under twice its request, and a weight is made with two temporaries of its size.
+    """
+    if allocator.peak_quality != "lower_bound":
+        return allocator.peak_bytes
+    buffers, usage = allocator.buffers, allocator.usage
+    told = capture[MEMORY_RECORDINGS].filter(process=allocator.process, allocator=allocator.name)
+    if usage.is_empty() or allocator.scope != "run" or (told["coverage"] != "whole").any():
+        return None
+    unsure = buffers.filter("chunk_rounded")
+    padding = held_over(len(usage), unsure["allocated"], unsure["freed"], unsure["chunk_bytes"])
+    weight = max(buffers.filter("unlogged")["chunk_bytes"], default=0)
+    return int((allocator.peak_bytes or 0) + padding.max() + 2 * weight)
 
 
 def died(memory: MemoryResult) -> Oom | None:
