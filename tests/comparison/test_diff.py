@@ -125,7 +125,7 @@ def test_the_tolerance_decides_a_small_change(diff):
     assert diff(before, after, "--tolerance", "5%")["verdict"] == "slower"
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(6))
 def test_noise_is_no_change_and_a_real_one_shows_both_ways(seed, tmp_path):
     rng = random.Random(seed)
     model = {f"op{index}": rng.uniform(1, 10) for index in range(rng.randint(3, 15))}

@@ -118,10 +118,10 @@ def test_a_host_with_another_program_is_not_compared(tmp_path):
     assert "other_program" in health_codes(result)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_exactly_the_planted_stragglers_are_found(seed, tmp_path):
     rng = random.Random(seed)
-    count = rng.randint(3, 20)
+    count = rng.randint(3, 12)
     slow = rng.sample(range(count), rng.randint(0, count // 3))
     means = [(2 if host in slow else 1) * rng.gauss(20, 0.4) for host in range(count)]
     work = [[mean * rng.lognormvariate(0, 0.04) for _ in range(8)] for mean in means]

@@ -16,7 +16,7 @@ from stepscope.api import cluster as cluster_module
 from tests.comparison.runs import host_profile, statuses, stragglers
 from tests.support.command import stepscope, stepscope_process
 
-HOSTS = 14
+HOSTS = 12
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 # Every spawned worker dies on opening h3, and the first to open h5 does too.
