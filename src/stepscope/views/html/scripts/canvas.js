@@ -19,8 +19,9 @@ export function keepPainted(canvas, paint) {
     const { clientWidth: width, clientHeight: height } = canvas;
     const pen = canvas.getContext("2d");
     if (!pen || !width || !height) return;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
+    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = FONT;
     pen.textBaseline = "middle";

@@ -24,12 +24,11 @@ export function setUpMinimap(canvas, timeline) {
   return keepPainted(canvas, (pen, width, height) => {
     for (const [column, tone] of [["waiting", "input"], ["working", "compute"]]) {
       pen.fillStyle = colour(tone);
-      pen.beginPath();
       activity.columns[column].forEach((thousandths, point) => {
         const size = thousandths && Math.max((thousandths / 1000) * (height - 10), 1);
-        pen.rect((point * width) / activity.length, height - size, width / activity.length, size);
+        const [left, right] = [point, point + 1].map((edge) => (edge * width) / activity.length);
+        if (size) pen.fillRect(Math.floor(left), height - size, Math.ceil(right) - Math.floor(left), size);
       });
-      pen.fill();
     }
     pen.fillStyle = colour("--muted");
     if (steps.length < width / 4) {
