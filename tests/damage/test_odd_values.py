@@ -47,6 +47,17 @@ def test_a_dump_with_an_impossible_size():
     assert (outcome.code, "impossible size" in outcome.err) == (2, True)
 
 
+def test_frees_that_name_neither_a_size_nor_a_known_buffer():
+    profile = Profile()
+    for event in range(25):
+        kind = "MemoryDeallocation" if event % 5 else "MemoryAllocation"
+        size = {} if event % 5 else {"allocation_bytes": 256, "id": event + 1, "tf_op": "a"}
+        place = {"allocator_name": "bfc", "addr": event, "bytes_allocated": 256}
+        profile.add("/host:CPU", "main", kind, event * MS, 0, **place, **size)
+    (allocator,) = answer("memory", "-", stdin=profile.space.SerializeToString())["allocators"]
+    assert (allocator["peak_bytes"], len(allocator["steps"]), allocator["leaks"]) == (256, 5, [])
+
+
 def test_lines_pasted_twice_do_not_lower_the_peak():
     log = Log()
     log.free(log.allocate("small", 1024))

@@ -22,7 +22,8 @@ Series = NDArray[np.int64]
 def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> list[Leak]:
     """`totals` are the allocator's own at `starts`, where the buffers are not all that it holds."""
     # Indexed by event: how many steps have begun by then. The last entry stands for never.
-    begun = np.zeros(2 * len(buffers) + 1, np.int32)
+    last = buffers.select(pl.max_horizontal("allocated", "freed").max()).item()
+    begun = np.zeros(last + 2, np.int32)
     begun[starts] = 1
     begun = begun.cumsum(dtype=np.int32)
     since = begun[buffers["allocated"].fill_null(-1).to_numpy()]
