@@ -8,21 +8,21 @@ from markupsafe import Markup
 from stepscope.memory import wording
 from stepscope.memory.history import History, history_of
 from stepscope.memory.result import Allocator, Group, Leak, MemoryResult, MemoryWarning
-from stepscope.units import format_bytes, plural
+from stepscope.units import format_bytes
 from stepscope.views.html.charts import Bar, bar_chart
 from stepscope.views.html.ooms import ooms_panel
 from stepscope.views.html.packing import packed
 from stepscope.views.html.page import Panel, Section, figures, section, tabs
 from stepscope.views.html.rendering import render
 from stepscope.views.html.tables import Cell, Column, number, share, size, table
+from stepscope.views.memory_labels import SCOPE_TITLES, allocator_title, leak_name, leak_state
 
-_SOURCES = {"run": "memory log", "window": "profile", "step": "traced step", "moment": "dump"}
 _MOST_IN_DETAIL = 16
 _MOST_TRENDS = 4
 
 
 def memory_section(memory: MemoryResult) -> Section:
-    allocators = [(_title(each, memory.allocators), each) for each in memory.allocators]
+    allocators = [(allocator_title(each, memory.allocators), each) for each in memory.allocators]
     panels = [
         ooms_panel(memory.ooms),
         _usage(allocators),
@@ -32,11 +32,6 @@ def memory_section(memory: MemoryResult) -> Section:
     ]
     note = f"peak {wording.peak(allocators[0][1])} on {allocators[0][0]}" if allocators else ""
     return section("memory", "Memory", panels, note)
-
-
-def _title(allocator: Allocator, allocators: Sequence[Allocator]) -> str:
-    shared = sum(other.name == allocator.name for other in allocators) > 1
-    return f"{allocator.name} in {allocator.process}" if shared else allocator.name
 
 
 def _usage(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
@@ -105,7 +100,7 @@ def _leaks(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
         return None
     leaks.sort(key=lambda entry: -entry[1].bytes_per_step)
     columns: list[Column[tuple[str, Leak]]] = [
-        Column("Op", lambda entry: _leak_name(entry[1]), "name"),
+        Column("Op", lambda entry: leak_name(entry[1]), "name"),
         Column(
             "Tensor",
             lambda entry: wording.tensor(entry[1].dtype, entry[1].shape),
@@ -118,16 +113,12 @@ def _leaks(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
         Column("Held", lambda entry: size(entry[1].held_bytes)),
     ]
     trends = [
-        (_leak_name(leak), f"+{format_bytes(leak.bytes_per_step)} a step", _trend(leak))
+        (leak_name(leak), f"+{format_bytes(leak.bytes_per_step)} a step", _trend(leak))
         for _, leak in leaks[:_MOST_TRENDS]
         if len(leak.trend) > 1
     ]
     content = render("multiples", charts=trends) + table("leaks", columns, leaks)
     return Panel("leaks", "Leaks", content, "what an op still holds as each step begins")
-
-
-def _leak_name(leak: Leak) -> str:
-    return (leak.op or wording.UNNAMED) + " (suspected)" * leak.inferred
 
 
 def _trend(leak: Leak) -> Markup:
@@ -143,8 +134,8 @@ def _allocators(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
         return None
     columns: list[Column[tuple[str, Allocator]]] = [
         Column("Allocator", lambda entry: entry[0], "name"),
-        Column("From", lambda entry: _SOURCES[entry[1].scope], "word", minor=True),
-        Column("Leaks", lambda entry: _leak_state(entry[1]), "word"),
+        Column("From", lambda entry: SCOPE_TITLES[entry[1].scope], "word", minor=True),
+        Column("Leaks", lambda entry: leak_state(entry[1]), "word"),
         Column("Peak", lambda entry: Cell(wording.peak(entry[1]), entry[1].peak_bytes)),
         Column("Limit", lambda entry: size(entry[1].limit_bytes)),
         Column(
@@ -152,12 +143,6 @@ def _allocators(allocators: Sequence[tuple[str, Allocator]]) -> Panel | None:
         ),
     ]
     return Panel("allocators", "Allocators", table("allocators", columns, allocators))
-
-
-def _leak_state(allocator: Allocator) -> str:
-    if allocator.leaks:
-        return plural(len(allocator.leaks), "op")
-    return "none" if allocator.leaks_checked else "cannot tell"
 
 
 def _warnings(warnings: Sequence[MemoryWarning]) -> Panel | None:

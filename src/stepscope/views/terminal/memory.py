@@ -4,16 +4,11 @@ from collections.abc import Sequence
 
 from stepscope.memory import wording
 from stepscope.memory.result import Allocator, Group, MemoryResult
-from stepscope.units import format_bytes, format_share, plural
+from stepscope.units import format_bytes, format_share
+from stepscope.views.memory_labels import SCOPE_TITLES, allocator_title, leak_name, leak_state
 from stepscope.views.terminal.memory_ooms import MORE, first, show_ooms
 from stepscope.views.terminal.screen import Column, Screen, bar, sparkline
 
-_SPANS = {
-    "run": "memory log",
-    "window": "profile",
-    "step": "traced step",
-    "moment": "dump",
-}
 _ALLOCATORS_IN_DETAIL = 2
 _LABEL = 11
 
@@ -26,7 +21,7 @@ def show_memory(screen: Screen, result: MemoryResult, limit: int = 10) -> None:
     detailed = [allocator for allocator in result.allocators if allocator.outline]
     for index, allocator in enumerate(detailed):
         if index < _ALLOCATORS_IN_DETAIL or allocator.leaks or not limit:
-            _show_allocator(screen, allocator, _title(allocator, result.allocators), limit)
+            _show_allocator(screen, allocator, allocator_title(allocator, result.allocators), limit)
 
 
 def show_memory_summary(screen: Screen, result: MemoryResult) -> None:
@@ -42,41 +37,30 @@ def show_memory_summary(screen: Screen, result: MemoryResult) -> None:
         _chart(screen, "over time", allocator.outline)
 
 
-def _title(allocator: Allocator, allocators: Sequence[Allocator]) -> str:
-    shared = sum(other.name == allocator.name for other in allocators) > 1
-    return f"{allocator.name} in {allocator.process}" if shared else allocator.name
-
-
 def _show_allocators(screen: Screen, allocators: Sequence[Allocator], limit: int) -> None:
     screen.heading("Allocators")
     shown = first(allocators, limit)
     screen.table(
         [
-            Column("allocator", "name"),
-            Column("peak"),
-            Column("limit"),
-            Column("leaks", "word"),
-            Column("from", "word"),
+            Column("Allocator", "name"),
+            Column("Peak"),
+            Column("Limit"),
+            Column("Leaks", "word"),
+            Column("From", "word"),
         ],
         (
             [
-                _title(allocator, allocators),
+                allocator_title(allocator, allocators),
                 wording.peak(allocator).replace("at least ", "≥ "),
                 format_bytes(allocator.limit_bytes),
-                _leak_state(allocator),
-                _SPANS[allocator.scope],
+                leak_state(allocator),
+                SCOPE_TITLES[allocator.scope],
             ]
             for allocator in shown
         ),
         len(allocators) - len(shown),
         MORE,
     )
-
-
-def _leak_state(allocator: Allocator) -> str:
-    if allocator.leaks:
-        return plural(len(allocator.leaks), "op")
-    return "none" if allocator.leaks_checked else "cannot tell"
 
 
 def _show_allocator(screen: Screen, allocator: Allocator, title: str, limit: int) -> None:
@@ -93,11 +77,11 @@ def _show_allocator(screen: Screen, allocator: Allocator, title: str, limit: int
         screen.paragraph(f"Outside this recording, the allocator reached {earlier}.")
     if allocator.leaks:
         _show_leaks(screen, allocator, limit)
-    _show_groups(screen, "live at the peak, by op", allocator.by_op, allocator, limit)
+    _show_groups(screen, "Live at the peak, by op", allocator.by_op, allocator, limit)
     scoped = sum(group.chunk_bytes for group in allocator.by_scope if group.name)
     recorded = sum(group.chunk_bytes for group in allocator.by_scope)
     if 2 * scoped > recorded and len(allocator.by_scope) < len(allocator.by_op):
-        _show_groups(screen, "by name scope", allocator.by_scope, allocator, limit)
+        _show_groups(screen, "By name scope", allocator.by_scope, allocator, limit)
 
 
 def _chart(screen: Screen, label: str, values: Sequence[int], note: str = "") -> None:
@@ -111,10 +95,10 @@ def _show_leaks(screen: Screen, allocator: Allocator, limit: int) -> None:
     shown = first(allocator.leaks, limit)
     screen.gap()
     screen.table(
-        [Column("leaking op", "name"), Column("tensor", "name"), Column("a step"), Column("held")],
+        [Column("Leaking op", "name"), Column("Tensor", "name"), Column("A step"), Column("Held")],
         (
             [
-                (leak.op or wording.UNNAMED) + (" (suspected)" if leak.inferred else ""),
+                leak_name(leak),
                 wording.tensor(leak.dtype, leak.shape),
                 format_bytes(leak.bytes_per_step),
                 format_bytes(leak.held_bytes),
@@ -147,7 +131,7 @@ def _show_groups(
     if allocator.unattributed_bytes:
         rows.append(row("(not in the recording)", "", "", allocator.unattributed_bytes))
     screen.gap()
-    columns = [Column(title, "name"), Column("tensor", "name"), Column("count"), Column("size")]
+    columns = [Column(title, "name"), Column("Tensor", "name"), Column("Count"), Column("Size")]
     screen.table(
-        [*columns, Column("share"), Column("", "bar")], rows, len(groups) - len(shown), MORE
+        [*columns, Column("Share"), Column("", "bar")], rows, len(groups) - len(shown), MORE
     )

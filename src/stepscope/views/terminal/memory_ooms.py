@@ -11,10 +11,10 @@ from stepscope.views.terminal.screen import Column, Screen
 T = TypeVar("T")
 MORE = "--limit 0 shows all"
 _SIZES = {
-    "requested_bytes": "request",
-    "limit_bytes": "limit",
-    "in_use_bytes": "in use",
-    "largest_free_bytes": "largest free",
+    "requested_bytes": "Request",
+    "limit_bytes": "Limit",
+    "in_use_bytes": "In use",
+    "largest_free_bytes": "Largest free",
 }
 
 
@@ -29,7 +29,7 @@ def show_ooms(screen: Screen, ooms: Sequence[Oom], limit: int) -> None:
     rounded = any(name in oom.approximate for oom in shown for name in _SIZES)
     screen.heading("Out of memory", "~ marks a figure that the log rounds" if rounded else "")
     screen.table(
-        [Column("allocator", "name"), *map(Column, _SIZES.values()), Column("verdict", "prose")],
+        [Column("Allocator", "name"), *map(Column, _SIZES.values()), Column("Verdict", "prose")],
         (
             [
                 oom.allocator or UNKNOWN,
@@ -50,9 +50,9 @@ def _show_holders(screen: Screen, oom: Oom, limit: int) -> None:
     shown = first(oom.holders, limit)
     screen.heading("Largest holders", f"at line {oom.line:,}" if oom.line else "")
     named = any(holder.op for holder in shown)
-    names = [Column("op", "name"), Column("tensor", "name")] if named else []
+    names = [Column("Op", "name"), Column("Tensor", "name")] if named else []
     screen.table(
-        [*names, Column("count"), Column("each"), Column("size")],
+        [*names, Column("Count"), Column("Each"), Column("Size")],
         (
             [
                 *[holder.op or wording.UNNAMED, wording.tensor(holder.dtype, holder.shape)] * named,
