@@ -18,8 +18,6 @@ from stepscope.units import format_bytes, format_ns, format_share, plural
 Name: TypeAlias = Literal["max_step_time", "max_peak_memory", "no_leaks", "baseline"]
 
 _RECORD_MEMORY = "`stepscope record --memory -- COMMAND` logs every allocation."
-# A list of losses or metrics grows by less than this, and is kept on purpose.
-_HARMLESS_BYTES_PER_STEP = 64
 _STEPS_TO_OUTVOTE_A_CUT = 3
 _OPS_NAMED = 3
 
@@ -118,10 +116,7 @@ def _doubt_on_peak(run: CaptureData, memory: MemoryResult, limit_bytes: int) -> 
 
 def leaks(allocators: Sequence[Allocator]) -> Check | Undecided:
     found = [
-        (leak, allocator)
-        for allocator in allocators
-        for leak in allocator.leaks
-        if not leak.inferred and leak.bytes_per_step > _HARMLESS_BYTES_PER_STEP
+        (leak, allocator) for allocator in allocators for leak in allocator.leaks if leak.is_fault
     ]
     if found:
         found.sort(key=lambda entry: -entry[0].bytes_per_step)

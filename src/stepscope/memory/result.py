@@ -28,6 +28,9 @@ def records(kind: Callable[..., T], rows: pl.DataFrame) -> tuple[T, ...]:
     return tuple(kind(**row) for row in fields)
 
 
+_HARMLESS_BYTES_PER_STEP = 64
+
+
 @dataclass(frozen=True, kw_only=True)
 class Buffer:
     """`op` allocated it, or first used it if `op_inferred`; `holder` last had it as a result."""
@@ -68,6 +71,11 @@ class Leak:
     holder: str | None
     inferred: bool = False
     trend: tuple[int, ...] = field(default=(), metadata=INTERNAL, repr=False)
+
+    @property
+    def is_fault(self) -> bool:
+        """A list of losses or metrics grows too, but by little, and is kept on purpose."""
+        return not self.inferred and self.bytes_per_step > _HARMLESS_BYTES_PER_STEP
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from stepscope.memory import wording
-from stepscope.memory.result import Allocator, Leak
-from stepscope.units import plural
+from stepscope.memory.result import Allocator, Leak, PeakQuality
+from stepscope.units import format_bytes, plural
 
 SCOPE_TITLES = {"run": "memory log", "window": "profile", "step": "traced step", "moment": "dump"}
 
@@ -12,6 +12,10 @@ SCOPE_TITLES = {"run": "memory log", "window": "profile", "step": "traced step",
 def allocator_title(allocator: Allocator, allocators: Sequence[Allocator]) -> str:
     shared = sum(other.name == allocator.name for other in allocators) > 1
     return f"{allocator.name} in {allocator.process}" if shared else allocator.name
+
+
+def bounded_bytes(size: int | None, quality: PeakQuality | None) -> str:
+    return "≥ " * (size is not None and quality == "lower_bound") + format_bytes(size)
 
 
 def leak_state(allocator: Allocator) -> str:

@@ -9,8 +9,6 @@ from stepscope.memory.analysis import analyse_memory
 from stepscope.memory.result import Allocator, Leak
 from stepscope.units import format_bytes, plural
 
-# A list of losses or metrics grows too, but by less than this, and is kept on purpose.
-_HARMLESS_BYTES_PER_STEP = 64
 _OPS_NAMED = 3
 
 
@@ -22,12 +20,11 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 
 def _finding(allocator: Allocator) -> Finding:
     leak = allocator.leaks[0]
-    harmless = leak.bytes_per_step <= _HARMLESS_BYTES_PER_STEP
     verb = "may leak" if leak.inferred else "leaks"
     culprit = leak.op or f"Something on {allocator.name}"
     return Finding(
         kind="leak",
-        severity="info" if leak.inferred or harmless else "warning",
+        severity="warning" if leak.is_fault else "info",
         title=f"{culprit} {verb} {format_bytes(leak.bytes_per_step)} a step",
         evidence=_evidence(allocator, leak),
         advice=_advice(leak),

@@ -9,14 +9,20 @@ from stepscope.comparison.op_times import OpChange
 from stepscope.comparison.peaks import PeakChange
 from stepscope.comparison.step_change import format_change
 from stepscope.comparison.structure import Alteration
-from stepscope.units import format_bytes, format_ns, format_share
+from stepscope.units import format_ns, format_share
+from stepscope.views.diff_labels import (
+    PART_TITLES,
+    alterations,
+    how_changed,
+    leaving_out,
+    signed_bytes,
+    signed_ns,
+)
 from stepscope.views.html.charts import Bar, bar_chart
 from stepscope.views.html.page import Panel, Section, figures, page, section, tabs
 from stepscope.views.html.rendering import render
 from stepscope.views.html.tables import Cell, Column, duration, size, table
-from stepscope.views.terminal.diff import PART_TITLES, bounded_bytes, signed_ns
-
-_LEFT_OUT = {"partial": "a profile's first step", "warm_up": "warm-up"}
+from stepscope.views.memory_labels import bounded_bytes
 
 
 def diff_page(diff: DiffResult, embedded: bool = False) -> str:
@@ -57,9 +63,8 @@ def _steps(title: str, side: Side, top: int) -> Panel | None:
     ]
     if not bars:
         return None
-    left_out = " and ".join(_LEFT_OUT[reason] for reason in sorted(set(side.left_out.values())))
-    note = f"{side.compared:,} of {side.steps:,} steps" + f", leaving out {left_out}" * bool(
-        left_out
+    note = ", ".join(
+        filter(None, [f"{side.compared:,} of {side.steps:,} steps", leaving_out(side)])
     )
     chart = bar_chart(
         bars, format_ns, top=top, median=side.median_ns, legend=[("median", "Median")]
@@ -85,7 +90,7 @@ def _op_table(name: str, ops: Sequence[OpChange]) -> Markup:
     columns: list[Column[OpChange]] = [
         Column("Name", lambda op: op.name, "name"),
         Column("Type", lambda op: op.op_type if name == "ops" else None, "word", minor=True),
-        Column("How", _how, "word", minor=True),
+        Column("How", how_changed, "word", minor=True),
         Column("Before", lambda op: duration(op.before_ns)),
         Column("After", lambda op: duration(op.after_ns)),
         Column(
@@ -93,17 +98,6 @@ def _op_table(name: str, ops: Sequence[OpChange]) -> Markup:
         ),
     ]
     return table(name, columns, ops)
-
-
-def _how(op: OpChange) -> str:
-    if op.before_ns is None or op.after_ns is None:
-        return op.change
-    change = format_change(op.before_ns, op.after_ns)
-    if op.pipeline:
-        return f"{change}, in the pipeline"
-    if op.before_count != op.after_count:
-        return f"{change}, {op.before_count:,} to {op.after_count:,} runs"
-    return change
 
 
 def _parts(parts: Sequence[PartChange]) -> Panel | None:
@@ -127,17 +121,10 @@ def _structure(diff: DiffResult) -> Section:
         Column("Before", lambda entry: " or ".join(entry.before), "prose"),
         Column("After", lambda entry: " or ".join(entry.after), "prose"),
     ]
-    weights = {op.name: abs(op.delta_ns) for op in diff.ops}
-    kinds = {
-        "types": diff.changed_types,
-        "devices": diff.changed_devices,
-        "shapes": diff.changed_shapes,
-    }
-    panels = []
-    for kind, altered in kinds.items():
-        if ordered := sorted(altered, key=lambda entry: -weights.get(entry.name, 0)):
-            name = f"changed-{kind}"
-            panels.append(Panel(name, f"Changed {kind}", table(name, columns, ordered)))
+    panels = [
+        Panel(f"changed-{kind}", f"Changed {kind}", table(f"changed-{kind}", columns, altered))
+        for kind, altered in alterations(diff).items()
+    ]
     return section("graph", "Graph", panels)
 
 
@@ -149,7 +136,7 @@ def _peaks(peaks: Sequence[PeakChange]) -> Panel | None:
     def change(peak: PeakChange) -> Cell | None:
         if (delta := peak.delta_bytes) is None:
             return None
-        return _change("+" * (delta > 0) + format_bytes(delta), delta, largest)
+        return _change(signed_bytes(delta), delta, largest)
 
     def leak(before: bool) -> Column[PeakChange]:
         return Column(

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from stepscope.comparison.diff import DiffResult, Side
 from stepscope.comparison.op_times import OpChange
 from stepscope.comparison.peaks import PeakChange
-from stepscope.comparison.step_change import format_change
 from stepscope.comparison.structure import Alteration
-from stepscope.memory.result import PeakQuality
-from stepscope.units import UNKNOWN, format_bytes, format_ns
-from stepscope.views.terminal.screen import Column, Screen, sparkline
+from stepscope.units import format_bytes, format_ns
+from stepscope.views.diff_labels import (
+    PART_TITLES,
+    alterations,
+    how_changed,
+    leaving_out,
+    signed_bytes,
+    signed_ns,
+)
+from stepscope.views.memory_labels import bounded_bytes
+from stepscope.views.terminal.screen import MORE, Column, Screen, sparkline
 
-MORE = "--limit 0 shows all"
-PART_TITLES = {"ops": "Running ops", "input_wait": "Waiting for input", "transfers": "Transfers"}
 _STYLES = {
     "slower": "bold red",
     "faster": "bold green",
@@ -42,14 +47,8 @@ def show_diff(screen: Screen, diff: DiffResult, limit: int) -> None:
     if any(entry.op_type not in explained for entry in diff.op_types):
         screen.heading("Op types", "all ops of a type together")
         show_op_changes(screen, diff.op_types, limit)
-    weights = {op.name: abs(op.delta_ns) for op in diff.ops}
-    for title, altered in (
-        ("Changed types", diff.changed_types),
-        ("Changed devices", diff.changed_devices),
-        ("Changed shapes", diff.changed_shapes),
-    ):
-        ordered = sorted(altered, key=lambda entry: -weights.get(entry.name, 0))
-        _show_alterations(screen, title, ordered, limit)
+    for kind, altered in alterations(diff).items():
+        _show_alterations(screen, f"Changed {kind}", altered, limit)
     _show_memory(screen, diff.memory)
 
 
@@ -62,34 +61,16 @@ def show_op_changes(screen: Screen, ops: Sequence[OpChange], limit: int) -> None
             format_ns(op.before_ns),
             format_ns(op.after_ns),
             signed_ns(op.delta_ns),
-            _note(op),
+            how_changed(op),
         ]
         for op in shown
     ]
     screen.table([*columns, Column("", "word")], rows, len(ops) - len(shown), MORE)
 
 
-def signed_ns(delta_ns: int) -> str:
-    return "+" * (delta_ns > 0) + format_ns(delta_ns)
-
-
-def _note(op: OpChange) -> str:
-    if op.before_ns is None or op.after_ns is None:
-        return op.change
-    change = format_change(op.before_ns, op.after_ns)
-    if op.pipeline:
-        return f"{change}, in the pipeline"
-    if op.before_count != op.after_count:
-        return f"{change}, {op.before_count:,} to {op.after_count:,} runs"
-    return change
-
-
 def _show_steps(screen: Screen, diff: DiffResult) -> None:
     sides = (diff.before, diff.after)
-    reasons = {reason for side in sides for reason in side.left_out.values()}
-    words = {"partial": "a profile's first step", "warm_up": "warm-up"}
-    left_out = " and ".join(words[reason] for reason in sorted(reasons))
-    screen.heading("Steps", f"leaving out {left_out}" if left_out else "")
+    screen.heading("Steps", leaving_out(*sides))
     old, new = map(_chart_points, sides)
     chart = sparkline([*old, *new])
     columns = [Column("", "word"), *map(Column, ("Steps", "Median", "Fastest", "Slowest"))]
@@ -135,8 +116,6 @@ def _show_parts(screen: Screen, diff: DiffResult) -> None:
 def _show_alterations(
     screen: Screen, title: str, altered: Sequence[Alteration], limit: int
 ) -> None:
-    if not altered:
-        return
     screen.heading(title)
     rows = [
         [entry.name, " or ".join(entry.before), " or ".join(entry.after)]
@@ -161,7 +140,7 @@ def _show_memory(screen: Screen, peaks: Sequence[PeakChange]) -> None:
                 peak.allocator,
                 bounded_bytes(peak.before_bytes, peak.before_quality),
                 bounded_bytes(peak.after_bytes, peak.after_quality),
-                "+" * ((peak.delta_bytes or 0) > 0) + format_bytes(peak.delta_bytes),
+                signed_bytes(peak.delta_bytes),
                 peak.change,
             ]
             for peak in peaks
@@ -173,10 +152,6 @@ def _show_memory(screen: Screen, peaks: Sequence[PeakChange]) -> None:
                 f"Leaks in {peak.allocator}: {_leak(peak.before_leak_bytes)} before, "
                 f"{_leak(peak.after_leak_bytes)} after."
             )
-
-
-def bounded_bytes(size: int | None, quality: PeakQuality | None) -> str:
-    return UNKNOWN if size is None else ">= " * (quality == "lower_bound") + format_bytes(size)
 
 
 def _leak(size: int | None) -> str:

@@ -18,4 +18,4 @@ def show_export(screen: Screen, result: ExportResult) -> None:
     screen.paragraph(
         f"Wrote {result.output}: {plural(len(counts), 'table')}, {len(filled)} with rows.", indent=0
     )
-    screen.table([Column("file", "word"), Column("rows")], filled)
+    screen.table([Column("File", "word"), Column("Rows")], filled)

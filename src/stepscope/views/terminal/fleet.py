@@ -8,9 +8,10 @@ from stepscope.capture.health import Health, Severity
 from stepscope.comparison.fleet.analysis import Host, Status
 from stepscope.findings.fleet_report import FleetReport
 from stepscope.units import format_ns, format_share, plural
-from stepscope.views.terminal.diff import MORE, bounded_bytes, signed_ns
+from stepscope.views.diff_labels import signed_ns
+from stepscope.views.memory_labels import bounded_bytes
 from stepscope.views.terminal.remarks import show_findings
-from stepscope.views.terminal.screen import Column, Screen, bar
+from stepscope.views.terminal.screen import MORE, Column, Screen, bar
 
 _FIRST: dict[Status, int] = {"straggler": 0, "suspect": 1, "unreadable": 2}
 _WORDINGS_SHOWN = 3

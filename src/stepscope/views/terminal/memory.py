@@ -5,9 +5,14 @@ from collections.abc import Sequence
 from stepscope.memory import wording
 from stepscope.memory.result import Allocator, Group, MemoryResult
 from stepscope.units import format_bytes, format_share
-from stepscope.views.memory_labels import SCOPE_TITLES, allocator_title, leak_name, leak_state
-from stepscope.views.terminal.memory_ooms import MORE, first, show_ooms
-from stepscope.views.terminal.screen import Column, Screen, bar, sparkline
+from stepscope.views.memory_labels import (
+    SCOPE_TITLES,
+    allocator_title,
+    leak_name,
+    leak_state,
+)
+from stepscope.views.terminal.memory_ooms import first, show_ooms
+from stepscope.views.terminal.screen import MORE, Column, Screen, bar, sparkline
 
 _ALLOCATORS_IN_DETAIL = 2
 _LABEL = 11

@@ -6,10 +6,9 @@ from typing import TypeVar
 from stepscope.memory import wording
 from stepscope.memory.result import Oom
 from stepscope.units import UNKNOWN, format_bytes
-from stepscope.views.terminal.screen import Column, Screen
+from stepscope.views.terminal.screen import MORE, Column, Screen
 
 T = TypeVar("T")
-MORE = "--limit 0 shows all"
 _SIZES = {
     "requested_bytes": "Request",
     "limit_bytes": "Limit",

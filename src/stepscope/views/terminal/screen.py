@@ -12,6 +12,7 @@ from rich.text import Text
 
 from stepscope.units import plural
 
+MORE = "--limit 0 shows all"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INDENT = 2
 _GAP = 2
