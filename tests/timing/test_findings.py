@@ -146,10 +146,84 @@ def test_time_between_calls(tmp_path, gaps_ms, fetches, expected):
     assert kinds(saved(stepping(gaps_ms, fetches), tmp_path / "profile")) == expected
 
 
+@pytest.mark.parametrize(("gap_ms", "expected"), [(40, ["host_bound"]), (25, [])])
+def test_slow_loading_beside_a_slower_model(tmp_path, gap_ms, expected):
+    profile = Profile()
+    for step in range(6):
+        start = step * (gap_ms + 60) * MS
+        profile.call("train", start, 60 * MS)
+        profile.op("work", "MatMul", start + 1000, 59 * MS)
+    assert kinds(saved(profile.space, tmp_path / "profile")) == expected
+
+
+def test_a_wait_for_results_is_not_blamed_on_python(corpus):
+    assert kinds(corpus / "wild" / "xplane_jax08_mi300x8.xplane.pb.gz") == ["idle_device"]
+
+
+def test_one_stalled_launch_is_named(corpus):
+    (finding,) = faults(corpus / "wild" / "timeline_tf1_gpu_b.json.gz")
+    assert "RandomStandardNormal alone takes 439 ms" in finding["evidence"]
+    assert "trace a later one" in finding["advice"]
+
+
+@pytest.mark.parametrize(("generating_ms", "advice"), [(150, "PyDataset"), (5, "cache()")])
+def test_the_advice_fits_the_pipeline(tmp_path, generating_ms, advice):
+    profile = Profile()
+    profile.space = stepping([30] * 6, fetches=True)
+    stage = "Iterator::Root::Prefetch::FlatMap[0]::Generator"
+    profile.add("/host:CPU", "tf_data_iterator_resource", stage, 0, generating_ms * MS)
+    (finding,) = faults(saved(profile.space, tmp_path / "profile"))
+    assert advice in finding["advice"]
+
+
+def test_an_xla_op_that_outlasts_its_event_can_dominate(tmp_path):
+    profile = Profile()
+    for start in range(0, 300 * MS, 100 * MS):
+        profile.add("/host:CPU", "python", "PjitFunction(step)", start, 100 * MS)
+        for name, offset_ms, event_ms, end_ms in [("tanh", 1, 9, 10), ("dot", 10, 1, 99)]:
+            hlo = {"hlo_op": name, "hlo_module": "jit_step"}
+            profile.add("/host:CPU", "tf_XLA", name, start + offset_ms * MS, event_ms * MS, **hlo)
+            profile.add("/host:CPU", "tf_XLA", f"end: {name}", start + end_ms * MS, 0)
+    path = saved(profile.space, tmp_path / "profile")
+    report = answer("report", path)
+    subjects = {finding["kind"]: finding["subjects"] for finding in report["findings"]}
+    assert subjects["dominant_op"] == ["dot"]
+    assert "ops_outlast_events" in [entry["code"] for entry in report["health"]]
+    ops = {op["name"]: (op["total_ns"], op["async_ns"]) for op in answer("time", path)["ops"]}
+    assert ops == {"tanh": (27 * MS, 0), "dot": (3 * MS, 264 * MS)}
+
+
+def with_iterators(gaps_ms, at_ms, duration_ms):
+    profile = Profile()
+    profile.space = stepping(gaps_ms, fetches=False)
+    for start in at_ms:
+        profile.op("MakeIterator", "MakeIterator", start * MS, duration_ms * MS, line="python")
+    return profile.space
+
+
+def test_set_up_between_epochs_is_not_the_dominant_op(tmp_path):
+    path = saved(with_iterators([0, 0, 0, 90, 0, 0], [31], 55), tmp_path / "profile")
+    (finding,) = [f for f in answer("report", path)["findings"] if f["kind"] == "dominant_op"]
+    assert finding["subjects"] == ["work"]
+    assert "--speedup work=2" in finding["advice"]
+
+
+def test_predict_in_a_loop(tmp_path):
+    (finding,) = faults(saved(with_iterators([30] * 6, range(1, 240, 40), 2), tmp_path / "profile"))
+    assert "predict_on_batch" in finding["advice"]
+
+
+def test_graphs_beside_profiles_are_no_run_of_their_own(corpus):
+    health = answer("time", corpus / "timing" / "keras_input_bound")["health"]
+    (choice,) = [entry["message"] for entry in health if "--run" in entry["message"]]
+    assert choice.endswith("_input.xplane.pb.")
+
+
 def test_a_queue_that_starves_a_session(tmp_path):
     nodes = [Node("dequeue", 40 * MS, op="QueueDequeueV2"), Node("train", 5 * MS, ["dequeue"])]
     path = saved(executed(nodes), tmp_path / "step")
     assert kinds(path) == ["input_bound"]
+    assert "num_threads" in faults(path)[0]["advice"]
     assert answer("time", path)["steps"][0]["input_wait_ns"] == 40 * MS
 
 

@@ -48,6 +48,7 @@ def runs_in(folder: Path) -> list[Run]:
         above = [path for parent in (here, *here.parents) for path in loose.get(parent, [])]
         runs += _runs_of_folder(name, traces, tuple(above))
     used = {path for run in runs for path in run.shared}
+    used |= {path for run in runs for trace in run.files for path in graphs_beside(trace)}
     logs = [
         Run(here.relative_to(folder).as_posix(), tuple(files))
         for here, files in loose.items()

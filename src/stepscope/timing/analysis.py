@@ -19,9 +19,10 @@ from stepscope.timing.result import TimeResult
 from stepscope.timing.steps import step_times, summarise
 from stepscope.timing.totals import SortKey, op_times, op_type_times, scope_times, totals_by_op
 from stepscope.timing.what_if import what_if
-from stepscope.units import format_share
+from stepscope.units import format_ns, format_share
 
 _NOTABLY_INFERRED = 0.1
+_NOTABLY_ASYNC = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ def analyse_time(capture: CaptureData, question: Question | None = None) -> Time
         schedule=schedule.select("row", "slack_ns", "on_path").drop_nulls("row"),
         steps_covered=len(windows),
         all_ops_ns=int(totals["total_ns"].sum()),
-        health=(*capture.health, *_health(capture, path)),
+        health=(*capture.health, *_inferred(capture, path), *_outlasting(capture, totals)),
     )
 
 
@@ -129,7 +130,20 @@ def _devices_matching(names: Sequence[str], glob: str) -> list[str]:
     return chosen
 
 
-def _health(capture: CaptureData, path: CriticalPath) -> list[Health]:
+def _outlasting(capture: CaptureData, totals: pl.DataFrame) -> list[Health]:
+    async_ns = int(totals["async_ns"].sum())
+    if async_ns <= _NOTABLY_ASYNC * int(totals["total_ns"].sum()):
+        return []
+    largest = totals.sort("async_ns", "name")["name"][-1]
+    message = (
+        "The events of some XLA ops cover only their launch, so the op totals leave out "
+        f"{format_ns(async_ns)}, the largest part from {largest}. "
+        "The critical path and the findings include it."
+    )
+    return [Health(capture[STEPS]["source"][0], "info", "ops_outlast_events", message)]
+
+
+def _inferred(capture: CaptureData, path: CriticalPath) -> list[Health]:
     share = path.breakdown.inferred_share
     if share < _NOTABLY_INFERRED:
         return []

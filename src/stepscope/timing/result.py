@@ -41,6 +41,7 @@ class OpTime:
 
     `path_ns` and `slack_ns` are for the examined step: its time on the critical path, and how
     much longer its tightest execution could take before it joined that path.
+    `async_ns` is how long an XLA op went on after its events, which `total_ns` leaves out.
     """
 
     name: str
@@ -48,6 +49,7 @@ class OpTime:
     count: int
     total_ns: int | None
     launch_ns: int | None
+    async_ns: int
     path_ns: int | None
     slack_ns: int | None
     pipeline: bool

@@ -1,5 +1,6 @@
 """Time added up by op, op type and name scope."""
 
+from dataclasses import fields
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -26,6 +27,7 @@ def totals_by_op(ops: pl.DataFrame, traced_devices: pl.Series) -> pl.DataFrame:
         .agg(
             runs=(~pl.col("continues")).sum().cast(pl.Int64),
             ns=pl.col("self_ns").sum(),
+            async_ns=pl.col("async_ns").sum(),
             pipeline=pl.col("pipeline").all(),
         )
     )
@@ -37,6 +39,7 @@ def totals_by_op(ops: pl.DataFrame, traced_devices: pl.Series) -> pl.DataFrame:
         .otherwise(pl.col("runs").sum()),
         total_ns=pl.when(measured).then(pl.col("ns").filter(computes).sum()),
         launch_ns=pl.when(launches.any()).then(pl.col("ns").filter(launches).sum()),
+        async_ns=pl.col("async_ns").sum(),
         pipeline=pl.col("pipeline").all(),
     )
     return totals.with_columns(pl.col("name", "op_type").cast(pl.String))
@@ -44,16 +47,7 @@ def totals_by_op(ops: pl.DataFrame, traced_devices: pl.Series) -> pl.DataFrame:
 
 def op_times(totals: pl.DataFrame, sort: SortKey) -> tuple[OpTime, ...]:
     """`totals` also has `path_ns` and `slack_ns`."""
-    columns = [
-        "name",
-        "op_type",
-        "count",
-        "total_ns",
-        "launch_ns",
-        "path_ns",
-        "slack_ns",
-        "pipeline",
-    ]
+    columns = [field.name for field in fields(OpTime)]
     return tuple(
         OpTime(*row)
         for row in _sorted(totals, sort, ["name", "op_type"]).select(columns).iter_rows()

@@ -9,9 +9,11 @@ INPUT_OPS = (
     r"^(?:IteratorGetNext|MultiDeviceIteratorGetNext|QueueDequeue|Unstage$|(?:Ordered)?MapUnstage)"
 )
 """The op types that wait for a batch, and whose time is therefore no work."""
+GENERATOR_FETCH = "IteratorGetNext (generator)"
+"""The name of the waits for input where a Python generator, not tf.data's own work, causes them."""
 
 OpKind = pl.Enum(["compute", "launch", "copy", "transfer"])
-SpanKind = pl.Enum(["call", "input", "tracing", "compile"])
+SpanKind = pl.Enum(["call", "input", "tracing", "compile", "sync"])
 
 STEPS = Table(
     "steps",
@@ -68,7 +70,7 @@ SPANS = Table(
     "Host activity around the ops: function calls, waits for input, tracing and compiling.",
     {
         "step": (pl.Int32, "The step it began in; null outside every step."),
-        "kind": (SpanKind, "`call`, `input`, `tracing` or `compile`."),
+        "kind": (SpanKind, "`call`, `input`, `tracing`, `compile`, or `sync`, a wait for results."),
         "name": (Text, "The function or iterator."),
         "device": (Text, "The host's CPU, which tells the hosts of a capture apart."),
         "lane": (Text, "Its thread."),

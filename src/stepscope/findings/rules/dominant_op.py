@@ -1,9 +1,12 @@
 """One op, or one type of op, that takes most of the time."""
 
-import re
+import shlex
 from collections.abc import Iterator
 
-from stepscope.capture.tables.timing import INPUT_OPS
+import polars as pl
+
+from stepscope.capture.table import matches
+from stepscope.capture.tables.timing import INPUT_OPS, OPS
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.timing import timed
@@ -19,34 +22,34 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     if not (found := timed(evidence)):
         return
     time, breakdown = found
-    ops = [
-        op
-        for op in time.ops
-        if op.total_ns and not op.pipeline and not re.match(INPUT_OPS, op.op_type or "")
-    ]
-    all_ns = _total(ops)
-    if all_ns <= _LEAST_STEP_SHARE * sum(step.duration_ns for step in time.steps):
+    # Compiling, or setting up an epoch, would outweigh the work of many ordinary steps.
+    steps = [step for step in time.steps if not step.outlier]
+    totals = _totals(evidence.capture[OPS], [step.step for step in steps])
+    all_ns = int(totals["ns"].sum())
+    if all_ns <= _LEAST_STEP_SHARE * sum(step.duration_ns for step in steps):
         return
-    by_type: dict[str | None, list[OpTime]] = {}
-    for op in ops:
-        by_type.setdefault(op.op_type, []).append(op)
-    alike = max(by_type.values(), key=_total)
-    if _total(ops[:1]) >= _OP_SHARE * all_ns:
-        chosen, subject, verb = ops[:1], ops[0].name, "takes"
-    elif alike[0].op_type and _total(alike) >= _TYPE_SHARE * all_ns:
-        chosen, subject, verb = alike, alike[0].op_type, "ops take"
+    by_type = totals.group_by("op_type", maintain_order=True).agg(pl.col("ns").sum())
+    op_type, type_ns = by_type.sort("ns", descending=True, maintain_order=True).row(0)
+    if totals["ns"][0] >= _OP_SHARE * all_ns:
+        chosen, subject, verb = totals[0], totals["name"][0], "takes"
+    elif op_type and type_ns >= _TYPE_SHARE * all_ns:
+        chosen, subject, verb = totals.filter(op_type=op_type), op_type, "ops take"
     else:
         return
-    standing, advice = _standing(chosen, breakdown.duration_ns)
-    runs = plural(sum(op.count for op in chosen), "execution")
+    keys = set(chosen.select("name", "op_type").iter_rows())
+    ops = [op for op in time.ops if (op.name, op.op_type) in keys]
+    standing, advice = _standing(ops, breakdown.duration_ns)
+    chosen_ns = int(chosen["ns"].sum())
+    each_ns = chosen_ns / len(steps)
+    side_by_side = ", summed over threads and devices" * (each_ns > breakdown.duration_ns)
+    runs = plural(int(chosen["runs"].sum()), "execution")
+    runs += f" in {len(steps):,} steps" * (len(steps) > 1)
+    cost = f"That is {format_ns(each_ns)} a step{side_by_side}, from {runs}."
     yield Finding(
         kind="dominant_op",
         severity="info",
-        title=f"{subject} {verb} {format_share(_total(chosen) / all_ns)} of the compute time",
-        evidence=(
-            f"That is {format_ns(_total(chosen) / len(time.steps))} a step, from {runs} in "
-            f"{plural(len(time.steps), 'step')}. {standing}"
-        ).strip(),
+        title=f"{subject} {verb} {format_share(chosen_ns / all_ns)} of the compute time",
+        evidence=f"{cost} {standing}".strip(),
         advice=advice,
         subjects=(subject,),
         area="time",
@@ -54,13 +57,24 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-def _total(ops: list[OpTime]) -> int:
-    return sum(op.total_ns or 0 for op in ops)
+def _totals(ops: pl.DataFrame, steps: list[int]) -> pl.DataFrame:
+    """The model's ops in these steps, heaviest first."""
+    totals = (
+        ops.lazy()
+        .filter(pl.col("kind") == "compute", ~pl.col("pipeline"), pl.col("step").is_in(steps))
+        .group_by("name", "op_type")
+        .agg(ns=pl.sum("self_ns") + pl.sum("async_ns"), runs=(~pl.col("continues")).sum())
+        .collect()
+    )
+    return totals.filter(~matches(totals["op_type"], INPUT_OPS)).sort(
+        "ns", "name", descending=[True, False]
+    )
 
 
 def _standing(ops: list[OpTime], step_ns: int) -> tuple[str, str]:
     """Whether the time matters to the step, and what follows."""
-    advice = "See what a change would gain with `stepscope time --speedup 'GLOB=2'`."
+    change = shlex.quote(f"{max(ops, key=lambda op: op.path_ns or 0).name}=2")
+    advice = f"See what a change would gain with `stepscope time --speedup {change}`."
     if path_ns := sum(op.path_ns or 0 for op in ops):
         return (
             f"On the critical path it takes {format_share(path_ns / step_ns)} of the step.",

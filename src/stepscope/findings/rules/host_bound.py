@@ -12,15 +12,16 @@ from stepscope.findings.finding import Finding
 from stepscope.findings.timing import FELT_NS, timed
 from stepscope.units import format_ns, format_share
 
-_SHARE = 0.5
+# A busy machine alone can stretch a short step's Python to several milliseconds.
 _LEAST_NS = 10 * FELT_NS
+_THRESHOLDS = [(0.5, _LEAST_NS), (0.25, 3 * _LEAST_NS)]
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     spans, steps = evidence.capture[SPANS], evidence.capture[STEPS][1:]
     if len(steps) < 2 or not spans["kind"].eq("call").any() or not (found := timed(evidence)):
         return
-    _, breakdown = found
+    time, breakdown = found
     if breakdown.host_gap_ns < _LEAST_NS / 2:
         return
     length = pl.col("duration_ns") + pl.col("async_ns").fill_null(0)
@@ -35,8 +36,19 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     starts, durations = steps["start_ns"].to_numpy(), steps["duration_ns"].to_numpy()
     outside_ns = median_low((durations - active.within(starts, starts + durations)).tolist())
     step_ns = median_low(durations.tolist())
-    if outside_ns < max(_SHARE * step_ns, _LEAST_NS):
+    if all(outside_ns < max(share * step_ns, least_ns) for share, least_ns in _THRESHOLDS):
         return
+    advice = (
+        "Find that code with a Python profiler such as py-spy. If it loads data, do so ahead of "
+        "time, in tf.data or a background thread."
+    )
+    if any(
+        entry.op_type == "MakeIterator" and entry.count >= len(steps) for entry in time.op_types
+    ):
+        advice = (
+            "Every step builds a new iterator, as Keras's predict() and fit() do when called in a "
+            "loop. Call the model itself, predict_on_batch() or train_on_batch(), or iterate once."
+        )
     yield Finding(
         kind="host_bound",
         severity="warning",
@@ -46,10 +58,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             "called and no op runs: the program is preparing a batch, moving arrays, logging or "
             "running a callback."
         ),
-        advice=(
-            "Find that code with a Python profiler such as py-spy. If it loads data, do so ahead "
-            "of time, in tf.data or a background thread."
-        ),
+        advice=advice,
         area="time",
         weight=outside_ns / step_ns,
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.timing import FELT_NS, timed
@@ -10,10 +12,12 @@ from stepscope.units import format_ns, format_share, plural
 
 _IDLE_BELOW = 0.5
 _WARN_BELOW = 0.25
+_STALLED_LAUNCH_NS = 20 * FELT_NS
+_LAUNCHING = "launching kernels"
 _ADVICE = {
     "waiting for input": "Speed up the input pipeline first.",
     "copies and transfers": "Keep tensors on the device between ops and between steps.",
-    "launching kernels": "Launch fewer, larger kernels: raise the batch size or use jit_compile.",
+    _LAUNCHING: "Launch fewer, larger kernels: raise the batch size or use jit_compile.",
     "waiting for a host thread": "Give the executor more threads (inter_op_parallelism_threads).",
     "work on the host": (
         "Move Python work out of the loop, avoid reading results back every step, and run several "
@@ -36,6 +40,14 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         return
     busy = max(device.utilisation or 0 for device in idle)
     cause, cause_ns = _largest_cause(breakdown)
+    advice, stalled = _ADVICE[cause], ""
+    launches = time.critical_path.where(pl.col("kind") == "launch").largest(1, by="duration_ns")
+    if cause == _LAUNCHING and launches and launches[0].duration_ns >= _STALLED_LAUNCH_NS:
+        stalled = f" Launching {launches[0].name} alone takes {format_ns(launches[0].duration_ns)}."
+        advice = (
+            "If this is the first step, trace a later one: the first loads libraries and tunes "
+            "kernels. Otherwise that op is working, or waiting, on the host."
+        )
     who = (
         f"{idle[0].name.rpartition('/device:')[2]} is"
         if len(idle) == 1
@@ -49,9 +61,9 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         title=f"{who} mostly idle: kernels run for {format_share(busy)} of the time",
         evidence=(
             f"Kernels take {format_ns(kernel_ns)} a step. Of the median step's "
-            f"{format_ns(breakdown.duration_ns)}, {format_ns(cause_ns)} go to {cause}."
+            f"{format_ns(breakdown.duration_ns)}, {format_ns(cause_ns)} go to {cause}.{stalled}"
         ),
-        advice=_ADVICE[cause],
+        advice=advice,
         subjects=tuple(device.name for device in idle),
         area="time",
         # Idleness is a symptom, so it comes after the finding that names its cause.

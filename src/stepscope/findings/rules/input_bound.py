@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from stepscope.capture.tables.timing import GENERATOR_FETCH, SPANS
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.timing import FELT_NS, timed
@@ -37,22 +38,34 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     culprits = _pipeline_culprits(time, sum(stalls))
     cause = f" The pipeline's slowest op is {culprits[0]}." if culprits else ""
     fetches = [entry.name for entry in time.critical_path.where(pl.col("kind") == "input")]
+    whole = "the time" if len(time.steps) == 1 and steps[0].inferred else "each step"
     yield Finding(
         kind="input_bound",
         severity="warning",
-        title=f"Input-bound: {format_share(stall_ns / step_ns)} of each step is a wait for data",
+        title=f"Input-bound: {format_share(stall_ns / step_ns)} of {whole} is a wait for data",
         evidence=(
             f"A step takes {format_ns(step_ns)} on average, and for {format_ns(stall_ns)} of that "
             f"no op runs because the batch is not there.{cause} With the batch ready, a step "
             f"would take about {format_ns(step_ns - stall_ns)}."
         ),
-        advice=(
-            "Speed up the input pipeline, not the model: pass num_parallel_calls=tf.data.AUTOTUNE "
-            "to map(), cache() what every epoch repeats, and end with prefetch(tf.data.AUTOTUNE)."
-        ),
+        advice=f"Speed up the input pipeline, not the model: {_remedy(evidence, time)}",
         subjects=tuple(dict.fromkeys([*culprits, *fetches])),
         area="time",
         weight=stall_ns / step_ns,
+    )
+
+
+def _remedy(evidence: Evidence, time: TimeResult) -> str:
+    if evidence.capture[SPANS]["name"].eq(GENERATOR_FETCH).any():
+        return (
+            "a Python generator makes one batch at a time. Give a Keras PyDataset or Sequence more "
+            "workers, or move the loading into map() with num_parallel_calls=tf.data.AUTOTUNE."
+        )
+    if any((entry.op_type or "").startswith("QueueDequeue") for entry in time.op_types[:1]):
+        return "fill the queue from more threads (num_threads), or replace it with tf.data."
+    return (
+        "pass num_parallel_calls=tf.data.AUTOTUNE to map(), cache() what every epoch repeats, and "
+        "end with prefetch(tf.data.AUTOTUNE)."
     )
 
 

@@ -1,8 +1,9 @@
-"""Host activity around the ops: function calls, waits for input, tracing and compiling."""
+"""Host activity around the ops: function calls, waits, tracing and compiling."""
 
 import polars as pl
 
 from stepscope.capture.table import Text, matches
+from stepscope.capture.tables.timing import GENERATOR_FETCH
 from stepscope.readers.executions import input_waits
 from stepscope.readers.profile.host import executed_name, executes_function
 
@@ -36,15 +37,19 @@ def function_calls(events: pl.DataFrame) -> pl.DataFrame:
 
 def host_spans(events: pl.DataFrame, calls: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
     fetches = events.filter(pl.col("role") == "input", ~matches(events["lane"], _PIPELINE_THREADS))
-    waits = outermost(fetches).select(
-        *_PLACE, name=pl.lit("IteratorGetNext", Text), kind=pl.lit("input")
-    )
+    waits = outermost(fetches).select(_PLACE)
+    generating_ns = events.filter(pl.col("role") == "generator")["duration_ns"].sum()
+    name = GENERATOR_FETCH if 2 * generating_ns > waits["duration_ns"].sum() else "IteratorGetNext"
+    waits = waits.with_columns(name=pl.lit(name, Text), kind=pl.lit("input"))
     return pl.concat(
         [
             calls.select(*_PLACE, "name", kind=pl.lit("call")),
             waits if len(waits) else input_waits(ops).drop("device"),
             _tracing(calls, ops),
             _preparation(events, calls),
+            outermost(events.filter(pl.col("role") == "sync")).select(
+                *_PLACE, name=pl.lit("block_until_ready", Text), kind=pl.lit("sync")
+            ),
         ],
         how="diagonal",
     ).sort("start_ns")

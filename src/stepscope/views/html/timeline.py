@@ -19,6 +19,7 @@ _KINDS = {
     "call": "Function call",
     "tracing": "Tracing",
     "compile": "Compiling",
+    "sync": "Wait for results",
 }
 _STEPS_NAMED = 6
 

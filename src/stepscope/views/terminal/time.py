@@ -19,6 +19,7 @@ T = TypeVar("T")
 _MORE = "--limit 0 shows all"
 _MOST_OUTLIERS = 5
 _SUMMARY_ROWS = 3
+_LEAST_SUMMARY_SHARE = 0.01
 
 
 def show_time(screen: Screen, time: TimeResult, limit: int) -> None:
@@ -48,10 +49,14 @@ def show_time_summary(screen: Screen, time: TimeResult) -> None:
         return
     screen.heading("Time", _step_line(time.summary))
     _breakdown_table(screen, time.breakdown)
-    heaviest = [entry for entry in time.op_types[:_SUMMARY_ROWS] if entry.total_ns]
+    heaviest = [
+        entry
+        for entry in time.op_types[:_SUMMARY_ROWS]
+        if entry.op_type and (_share(time, entry) or 0) >= _LEAST_SUMMARY_SHARE
+    ]
     if heaviest:
         listed = ", ".join(
-            f"{entry.op_type or UNKNOWN} {format_share(_share(time, entry))}" for entry in heaviest
+            f"{entry.op_type} {format_share(_share(time, entry))}" for entry in heaviest
         )
         screen.paragraph(("Op time: ", "dim"), listed)
     busy = [device for device in time.devices if device.is_accelerator and device.kernel_count]
