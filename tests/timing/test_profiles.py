@@ -71,6 +71,29 @@ def test_asynchronous_work_belongs_to_the_call_that_queued_it(traces):
         )
 
 
+@pytest.mark.parametrize("first_run", [7, -1_348_910_912])
+@pytest.mark.parametrize(
+    ("runs", "expected_ms"),
+    [
+        (range(5), [21, 20, 20, 20, 20]),
+        (range(-1, 5), [21, 20, 20, 20, 20]),
+        (range(4), [21, 20, 20, 20, 0]),
+        (range(-1, 4), [21, 20, 20, 20, 0]),
+    ],
+    ids=["fenced", "opens on warm-up", "ends early", "both"],
+)
+def test_calls_that_run_far_ahead_of_their_work(tmp_path, first_run, runs, expected_ms):
+    profile = Profile()
+    for call in range(5):
+        profile.add("/host:CPU", "python", "PjitFunction(step)", 20 * MS + call * 1000, 900)
+    for run in runs:
+        hlo = {"hlo_op": "dot", "hlo_module": "jit_step", "run_id": first_run + run}
+        profile.add("/host:CPU", "tf_XLA", "dot", (21 + 20 * run) * MS, 20 * MS, **hlo)
+    time = answer("time", saved(profile.space, tmp_path / "profile"))
+    assert [step["duration_ns"] / MS for step in time["steps"]] == expected_ms
+    assert ("steps_unfinished" in health_codes(time)) == (0 in expected_ms)
+
+
 def test_the_profilers_chrome_trace_equals_its_xplane(traces):
     from_json, from_xplane = (
         answer("time", traces / f"jax_scan.{kind}.gz") for kind in ("trace.json", "xplane.pb")

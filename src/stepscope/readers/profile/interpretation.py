@@ -20,6 +20,7 @@ from stepscope.readers.profile.events import EVENT_SCHEMA, HOST_STATS, Plane
 from stepscope.readers.profile.host import HOST_DEVICE, host_ops
 from stepscope.readers.profile.spans import END, function_calls, host_spans
 from stepscope.readers.profile.steps import as_steps, find_steps, step_at
+from stepscope.units import plural
 
 _ACCELERATOR = r"/device:[A-Z_]*[GTXN]PU:\d+$"
 _WORKING_COLUMNS = OPS.schema | {"module": Text, "run": pl.Int64(), "correlation_id": pl.Int64()}
@@ -90,6 +91,13 @@ def _health(host: Plane, ops: pl.DataFrame, steps: pl.DataFrame, source: str) ->
             "one step. Mark steps with `tf.profiler.experimental.Trace('train', step_num=n, _r=1)`."
         )
         health.append(Health(source, "info", "no_steps", message))
+    if unfinished := int(steps["duration_ns"][1:].eq(0).sum()) * (steps["duration_ns"][-1] == 0):
+        message = (
+            f"The profile ended with the work of {plural(unfinished, 'call')} still queued, so "
+            "those steps take no time and the median is too low. Wait for the last result "
+            "(block_until_ready) before stopping the profiler."
+        )
+        health.append(Health(source, "warning", "steps_unfinished", message))
     has_gpu_threads = matches(host.events["lane"], r"^tf_(?:gpu_private|GPU_Event)").any()
     if not ops["kernel"].count() and (has_gpu_threads or host.events["correlation_id"].count()):
         health.append(no_gpu_events(source))

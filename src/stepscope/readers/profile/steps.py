@@ -9,6 +9,8 @@ from stepscope.capture.tables.timing import INPUT_OPS
 from stepscope.readers.profile.spans import END, outermost
 
 _BOUNDS = ["label", "start_ns", "duration_ns"]
+# JAX counts its runs from a random number, which can be negative. TensorFlow gives them all -1.
+_HAS_RUN = pl.col("run") != -1
 
 
 def find_steps(
@@ -19,14 +21,14 @@ def find_steps(
     `device_steps` are the events of the profiler's own Steps lines. A step ends when the last of
     its work does, and the next begins there, so that input fetched between calls is inside it.
     """
-    own = _host_steps(events, calls, ops)
+    own, function = _host_steps(events, calls, ops)
     on_device = _device_steps(device_steps)
     if own.is_empty() and on_device.is_empty():
         return _without_markers(ops)
     from_device = len(on_device) > 0 and len(own) in (0, len(on_device))
     own = on_device if own.is_empty() else own
     starts, ends = own["start_ns"].to_numpy(), own.select(END).to_series().to_numpy(writable=True)
-    owners = _owners(ops, starts, ends)
+    owners = _owners(ops, starts, ends, function)
     op_ends = ops.select(END + pl.col("async_ns").fill_null(0)).to_series().to_numpy()
     np.maximum.at(ends, owners[owners != NONE], op_ends[owners != NONE])
     first_start = starts[0]
@@ -57,8 +59,10 @@ def as_steps(numbers: Ints) -> pl.Series:
     return pl.Series("step", numbers, pl.Int32).replace(NONE, None)
 
 
-def _host_steps(events: pl.DataFrame, calls: pl.DataFrame, ops: pl.DataFrame) -> pl.DataFrame:
-    """One step for each call of the step function, widened to any markers around that call."""
+def _host_steps(
+    events: pl.DataFrame, calls: pl.DataFrame, ops: pl.DataFrame
+) -> tuple[pl.DataFrame, str | None]:
+    """A step for each call of the step function, widened to any markers around it; and its name."""
     markers = outermost(events.drop_nulls("step_num")).select(
         "start_ns",
         "duration_ns",
@@ -69,14 +73,15 @@ def _host_steps(events: pl.DataFrame, calls: pl.DataFrame, ops: pl.DataFrame) ->
     calls = calls.with_columns(pl.when(pl.col("marker_end_ns") >= END).then(pl.col(marked.columns)))
     function = _step_function(calls, ops, len(markers))
     if function is None:
-        return markers.select(_BOUNDS)
+        return markers.select(_BOUNDS), None
     alone = pl.col("marker_ns").is_not_null() & pl.col("marker_ns").is_unique()
     start = pl.when(alone).then("marker_ns").otherwise("start_ns")
-    return calls.filter(pl.col("name") == function).select(
+    steps = calls.filter(pl.col("name") == function).select(
         label=pl.when(alone).then("label").otherwise(pl.lit(function)),
         start_ns=start,
         duration_ns=pl.when(alone).then("marker_end_ns").otherwise(END) - start,
     )
+    return steps, function
 
 
 def _step_function(calls: pl.DataFrame, ops: pl.DataFrame, marker_count: int) -> str | None:
@@ -125,7 +130,7 @@ def _device_steps(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _owners(ops: pl.DataFrame, starts: Ints, ends: Ints) -> Ints:
+def _owners(ops: pl.DataFrame, starts: Ints, ends: Ints, function: str | None) -> Ints:
     """The step that queued each piece of asynchronous work, which can run long after its call."""
     owners = np.full(len(ops), NONE)
     queued = ops.select(
@@ -135,20 +140,30 @@ def _owners(ops: pl.DataFrame, starts: Ints, ends: Ints) -> Ints:
     if queued.is_empty():
         return owners
     program = ["module", "device"]
-    has_run = pl.col("run") >= 0
     queued = queued.with_columns(
-        run_ns=pl.when(has_run).then(pl.col("start_ns").min().over(*program, "run")),
+        run_ns=pl.when(_HAS_RUN).then(pl.col("start_ns").min().over(*program, "run")),
     ).with_columns(
         queued_ns=pl.coalesce("ready_ns", "run_ns", "start_ns"),
         position=pl.col("run_ns").rank("dense").over(program).cast(pl.Int64).fill_null(0) - 1,
-        once_a_step=pl.col("run_ns").drop_nulls().n_unique().over(program) == len(starts),
+        runs=pl.col("run_ns").drop_nulls().n_unique().over(program).cast(pl.Int64),
     )
-    times, position = queued["queued_ns"].to_numpy(), queued["position"].to_numpy()
+    times = queued["queued_ns"].to_numpy()
     latest = np.searchsorted(starts, times, side="right") - 1
+    # Each call runs the step's own program once, but a profile that is not fenced by waits opens
+    # on runs of earlier calls, and ends before those of its last calls.
+    is_own = (pl.col("module") == f"jit_{function}") & pl.col("ready_ns").is_null() & _HAS_RUN
+    earlier = pl.max_horizontal(
+        (pl.col("position") - pl.col("latest")).max().over(program), pl.col("runs") - len(starts), 0
+    )
+    queued = queued.with_columns(latest=latest).with_columns(
+        position=pl.when(is_own).then((pl.col("position") - earlier).clip(0)).otherwise("position"),
+        once_a_step=is_own.fill_null(False) | (pl.col("runs") == len(starts)),
+    )
+    position = queued["position"].to_numpy()
     # Work queued between calls, such as the copy of a batch, is left to be placed by its time.
     in_most_steps = 2 * pl.col("latest").n_unique().over(program) > len(starts)
     follows_call = pl.col("module").is_not_null() & (in_most_steps | pl.col("once_a_step"))
-    of_step_program = queued.with_columns(latest=latest).select(follows_call).to_series().to_numpy()
+    of_step_program = queued.select(follows_call).to_series().to_numpy()
     latest = np.where((latest >= 0) & ((times <= ends[latest]) | of_step_program), latest, NONE)
     in_order = queued["once_a_step"].to_numpy() & (position >= 0) & (position <= latest)
     owners[queued["row"].to_numpy()] = np.where(in_order, position, latest)
@@ -158,7 +173,7 @@ def _owners(ops: pl.DataFrame, starts: Ints, ends: Ints) -> Ints:
 def _without_markers(ops: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """A step for each run of the busiest compiled program or, failing that, one for everything."""
     runs = (
-        ops.filter(pl.col("run") >= 0)
+        ops.filter(_HAS_RUN)
         .group_by("module", "device", "run")
         .agg(pl.col("self_ns").sum(), end_ns=END.max())
     )
