@@ -67,7 +67,11 @@ def test_every_op_lowers_and_runs_like_tensorflow(judged, op_type, tmp_path):
 
 @pytest.mark.parametrize(
     "network",
-    [*(f"{kind}-{name}" for kind in ("8bit", "float") for name in NETWORKS), "float-mobilenet"],
+    [
+        *(f"{kind}-{name}" for kind in ("8bit", "float") for name in NETWORKS),
+        "float-mobilenet",
+        "8bit-wholly",
+    ],
 )
 def test_networks_lower_and_run_like_tensorflow(judged, network, tmp_path):
     for case in judged(f"model-{network}"):
@@ -79,8 +83,6 @@ def test_odd_graphs_lower_and_run_like_tensorflow(judged, tmp_path):
     for case in judged("plain"):
         assert_lowers(case, tmp_path)
         assert_runs(case, tmp_path)
-    for case in judged("unrun"):
-        assert_lowers(case, tmp_path)
 
 
 def test_what_tensorflow_silently_drops_needs_permission(judged, tmp_path):

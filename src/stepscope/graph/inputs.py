@@ -1,9 +1,12 @@
-"""How a node names its inputs."""
+"""How a node names other nodes: as inputs, and to be colocated with."""
 
 from typing import NamedTuple
 
+from stepscope.proto import NodeDef
+
 CONTROL = -1
 """The port of a control input."""
+_COLOCATION_PREFIX = b"loc:@"
 
 
 class Input(NamedTuple):
@@ -32,6 +35,15 @@ def parse_function_input(text: str) -> Input:
 def node_of(text: str) -> str:
     """The node that an input or tensor name refers to, in either spelling."""
     return text.removeprefix("^").partition(":")[0]
+
+
+def colocation_groups(node: NodeDef) -> list[str]:
+    entries = node.attr["_class"].list.s if "_class" in node.attr else ()
+    return [
+        entry.removeprefix(_COLOCATION_PREFIX).decode(errors="replace")
+        for entry in entries
+        if entry.startswith(_COLOCATION_PREFIX)
+    ]
 
 
 def _is_port(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from stepscope.graph.device_names import parse_device, parse_request
-from stepscope.graph.inputs import CONTROL
+from stepscope.graph.inputs import CONTROL, colocation_groups
 from stepscope.graph.lookup import KernelLookupError
 from stepscope.graph.ops import Op
 from stepscope.graph.runtime import Runtime
@@ -33,6 +33,9 @@ def definition_faults(graph: Graph, at: int, runtime: Runtime) -> Iterator[Cause
     problems = list(_attribute_problems(node, op, runtime)) or _input_problems(graph, at, runtime)
     for problem in problems:
         yield Cause("invalid_node", node.name, node.op, problem)
+    if any(name not in graph.positions for name in colocation_groups(node)):
+        message = "it is colocated with a node that the graph lacks; remove its attribute _class"
+        yield Cause("colocation", node.name, node.op, message, "_class")
 
 
 def placement_faults(node: NodeDef, runtime: Runtime) -> Iterator[Cause]:

@@ -53,11 +53,11 @@ def lower(
     graph = wire_graph(model.graph.node, model.source)
     fed = fed_nodes(graph, feeds)
     invalid = {at: [*definition_faults(graph, at, runtime)] for at in graph.import_order}
-    # An unknown attribute spoils no shape, so the search for more causes goes on past it.
+    # These faults spoil no shape, so the search for more causes goes on past them.
     given: dict[int, Outputs] = {
         at: [None]
         for at, faults in invalid.items()
-        if any(fault.kind != "unknown_attribute" for fault in faults)
+        if any(fault.kind not in ("unknown_attribute", "colocation") for fault in faults)
     }
     given |= {at: [_zeros(tensor)] for at, tensor in fed.items()}
     run = DryRun(graph, runtime.ops, given, check_values=True)

@@ -89,8 +89,16 @@ def quantized(network):
     return make
 
 
+def wholly_quantized(b):
+    """With the 8-bit ops that the stock table lacks."""
+    x = conv(b, picture(b), 3, 4)
+    classify(b, tf.nn.relu6(tf.add(x, tf.multiply(conv(b, x, 1, 4), b.constant([4])))))
+    b.transforms = ["quantize_weights(minimum_size=8)", "quantize_nodes"]
+
+
 _QUANTIZABLE = (perceptron, lenet, alexnet, squeezenet, resnet, two_towers)
 CASES = {
+    "model-8bit-wholly": wholly_quantized,
     **{f"model-float-{network.__name__}": network for network in (*_QUANTIZABLE, mobilenet)},
     **{f"model-8bit-{network.__name__}": quantized(network) for network in _QUANTIZABLE},
 }

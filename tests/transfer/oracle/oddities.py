@@ -1,6 +1,6 @@
 """Graphs at the edges of the rules. The first word of a name is what stepscope must do with it.
 
-`plain` ones lower and run; `unrun` ones only lower; `lossy-ATTRIBUTE` ones need --allow-lossy; and
+`plain` ones lower and run; `lossy-ATTRIBUTE` ones need --allow-lossy; and
 `refused-KIND` ones fail in TensorFlow too.
 """
 
@@ -8,6 +8,7 @@ import tensorflow as tf
 
 raw = tf.raw_ops
 ONES = [1, 1, 1, 1]
+NARROWEST = 2.0**-126  # the range that quantize_weights gives to a tensor of zeros
 
 
 def x_of(b, *shape):
@@ -26,6 +27,15 @@ def quantize(b, **attrs):
 def quantized_matmul(b, **attrs):
     bounds = {"min_a": -1.0, "max_a": 1.0, "min_b": -1.0, "max_b": 2.0}
     return raw.QuantizedMatMul(a=codes(b, 4, 4), b=codes(b, 4, 4), **{**bounds, **attrs})
+
+
+def zero_bias(b):
+    bounds = {"min_input": -6.0, "max_input": 6.0, "min_bias": 0.0, "max_bias": NARROWEST}
+    total = raw.QuantizedBiasAdd(
+        input=codes(b, 9, 5), bias=codes(b, 5), out_type=tf.qint32, **bounds
+    )
+    wanted = {"requested_output_min": -6.0, "requested_output_max": 6.0, "out_type": tf.quint8}
+    return total, raw.Requantize(input=total[0], input_min=total[1], input_max=total[2], **wanted)
 
 
 def quantized_conv(b, **attrs):
@@ -153,8 +163,9 @@ def bounded(b, op, **operands):
     return op(features=codes(b, 3), min_features=-1.0, max_features=8.0, **operands)
 
 
-def quantized_pair(b, op):
-    return op(x=codes(b, 2, 3), y=codes(b, 3), min_x=0.0, max_x=1.0, min_y=0.0, max_y=2.0)
+def channel_gate(b):
+    bounds = {"min_x": 0.0, "max_x": 1.0, "min_y": 0.0, "max_y": 2.0}
+    return raw.QuantizedMul(x=codes(b, 2, 3, 4), y=codes(b, 2, 1, 4), **bounds)
 
 
 def quantized_concat(b, axis):
@@ -196,9 +207,12 @@ _BUILDS = {
     "plain-quantized_pool_over_depth": lambda b: quantized_pool(
         b, raw.QuantizedMaxPool, **OVER_DEPTH
     ),
-    "unrun-relu6": lambda b: bounded(b, raw.QuantizedRelu6),
-    "unrun-add": lambda b: quantized_pair(b, raw.QuantizedAdd),
-    "unrun-mul": lambda b: quantized_pair(b, raw.QuantizedMul),
+    "plain-zero_weights-bias": zero_bias,
+    "plain-zero_weights-matmul": lambda b: quantized_matmul(b, min_b=0.0, max_b=NARROWEST),
+    "plain-zero_weights-conv": lambda b: quantized_conv(b, min_filter=0.0, max_filter=NARROWEST),
+    "plain-zero_weights-dequantize": lambda b: tf.dequantize(
+        codes(b, 5), 0, NARROWEST, "MIN_FIRST"
+    ),
     "lossy-transpose_a": lambda b: quantized_matmul(b, transpose_a=True),
     "lossy-transpose_b": lambda b: quantized_matmul(b, transpose_b=True),
     "lossy-transpose_a-float": lambda b: tf.matmul(x_of(b, 3, 2), b.constant([3, 4]), True),
@@ -234,6 +248,10 @@ _BUILDS = {
         b, lambda node: setattr(node.attr["T"], "type", 2)
     ),
     "refused-invalid_node-inputs": lambda b: edited(b, lambda node: node.input.append("x")),
+    "refused-colocation": lambda b: edited(
+        b, lambda node: node.attr["_class"].list.s.append(b"loc:@gone")
+    ),
+    "refused-dry_run-quantized_broadcast": channel_gate,
     "refused-no_cpu_kernel": lambda b: bounded(b, raw.QuantizedReluX, max_value=6.0),
     "refused-no_cpu_kernel-type": lambda b: bounded(b, raw.QuantizedRelu, out_type=tf.qint32),
     "refused-device": lambda b: on_device(b, "/gpu:0"),

@@ -273,7 +273,17 @@ def _(b, op):
     return op(input=x, bias=bias, out_type=tf.qint32, **ranges(b, "input", "bias"))
 
 
-@uses("QuantizedRelu")
+@uses("QuantizedAdd", "QuantizedMul")
+def _(b, op):
+    shape = [b.between(2, 9), b.between(2, 30)]
+    other = b.pick(shape, shape, shape[1:], [shape[0], 1], [])
+    x, y = [b.feed(b.pick(shape, shape, other), "quint8"), b.operand(other, "quint8")][
+        :: b.pick(1, -1)
+    ]
+    return op(x=x, y=y, **ranges(b, "x", "y"))
+
+
+@uses("QuantizedRelu", "QuantizedRelu6")
 def _(b, op):
     x = narrow_or_wide(b)
     return op(features=x, out_type=x.dtype, **ranges(b, "features"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from stepscope.graph.device_names import ANYWHERE, parse_request
-from stepscope.graph.inputs import CONTROL
+from stepscope.graph.inputs import CONTROL, colocation_groups
 from stepscope.graph.wiring import Graph, wire_function
 from stepscope.limits import MAX_NESTING
 from stepscope.placement.kernel_gaps import forbidden_values
@@ -15,7 +15,6 @@ from stepscope.placement.placer.variants import host_only_nodes
 from stepscope.proto import DT_RESOURCE, DT_VARIANT, FunctionDef
 
 _XLA_TYPES = frozenset({"XLA_CPU", "XLA_GPU", "XLA_CPU_JIT", "XLA_GPU_JIT", "XLA_TPU_JIT", "TPU"})
-_COLOCATION_PREFIX = b"loc:@"
 
 
 def new_layout(setting: Setting, graph: Graph) -> Layout:
@@ -173,14 +172,7 @@ def _join_colocated(layout: Layout) -> None:
     graph = layout.graph
     founders: dict[str, int] = {}
     for node in graph.import_order:
-        attrs = graph.nodes[node].attr
-        entries = attrs["_class"].list.s if "_class" in attrs else ()
-        names = [
-            entry.removeprefix(_COLOCATION_PREFIX).decode(errors="replace")
-            for entry in entries
-            if entry.startswith(_COLOCATION_PREFIX)
-        ]
-        for name in (*names, graph.names[node]):
+        for name in (*colocation_groups(graph.nodes[node]), graph.names[node]):
             founder = founders.setdefault(name, node)
             if founder == node:
                 continue

@@ -15,6 +15,15 @@ from stepscope.transfer.tensors import Array
 f32 = np.float32
 f64 = np.float64
 _LARGEST_FLOAT_IN_INT32 = 2147483520
+_SMALLEST_NORMAL = np.finfo(f32).smallest_normal
+
+
+def flushed(x: Any) -> np.float32:
+    """As a float32 in a Session, whose threads turn subnormal results into zero.
+
+    That matters for weights that are all zero: quantize_weights gives them the narrowest range.
+    """
+    return f32(x) if abs(f32(x)) >= _SMALLEST_NORMAL or np.isnan(x) else f32(0)
 
 
 def round_half_away(x: Any) -> Any:
@@ -40,7 +49,7 @@ class Range:
 
     def decode(self, codes: Array) -> Array:
         lowest, steps = _extent(codes.dtype)
-        step = f32(self.width / steps)
+        step = flushed(self.width / steps)
         start = round_half_away(self.low / step) * step if self.width else self.low
         values: Array = (start - f32(lowest) * step) + codes.astype(f32) * step
         return values
@@ -50,28 +59,30 @@ class Range:
         scale = f32(steps / self.width if self.width else 0)
         codes = round_half_away(values * scale) - (round_half_away(self.low * scale) - f32(lowest))
         highest = min(lowest + steps, _LARGEST_FLOAT_IN_INT32)
-        return np.asarray(np.clip(codes, f32(lowest), f32(highest))).astype(dtype)
+        # Unlike clip, fmax gives NaN the lowest code.
+        return np.asarray(np.minimum(np.fmax(codes, f32(lowest)), f32(highest))).astype(dtype)
 
     def decode_one(self, code: int, dtype: DTypeLike) -> np.float32:
         if not self.width:
             return self.low
         lowest, steps = _extent(dtype)
         step = self.width * ((steps + 1) / steps) / (steps + 1)
-        start = round_half_away(self.low / f32(step)) * f32(step)
+        start = round_half_away(self.low / flushed(step)) * flushed(step)
         # TensorFlow widens a 32-bit code by way of float32, which drops its last bits.
         return f32(f64(start) + (f64(f32(code)) - lowest) * step)
 
-    def zero(self, dtype: DTypeLike) -> int:
-        """The code of 0.0, which is beyond the type if the range excludes it."""
+    def encode_one(self, value: Any, dtype: DTypeLike) -> int:
+        """Beyond the type if the range excludes the value."""
         lowest, steps = _extent(dtype)
         if not self.width:
             return lowest
         scale = (steps + 1) / (self.width * ((steps + 1) / steps))
-        return lowest + _truncated(-round_half_away(f64(self.low) * scale))
+        above = round_half_away(f64(value) * scale) - round_half_away(f64(self.low) * scale)
+        return lowest + _truncated(above)
 
-    def nearest_zero(self, dtype: DTypeLike) -> int:
+    def nearest(self, value: Any, dtype: DTypeLike) -> int:
         lowest, steps = _extent(dtype)
-        return min(max(self.zero(dtype), lowest), lowest + steps)
+        return min(max(self.encode_one(value, dtype), lowest), lowest + steps)
 
     def narrow(self, codes: Array, into: "Range") -> Array:
         """32-bit codes as 8-bit codes of another range, in fixed point with 16 fraction bits."""

@@ -1,12 +1,14 @@
 """The 8-bit ops. A quantized value travels as three tensors: its codes and their range."""
 
+import math
 from collections.abc import Sequence
+from itertools import groupby, zip_longest
 from typing import Any
 
 import numpy as np
 
 from stepscope.transfer.ops import arithmetic, layout, windows
-from stepscope.transfer.ops.codes import Range, f32
+from stepscope.transfer.ops.codes import Range, f32, flushed
 from stepscope.transfer.ops.definition import AXIS, BOUND, Attrs, Op, Operand, require
 from stepscope.transfer.tensors import Array, Shape, Tensor
 
@@ -15,6 +17,7 @@ _BOUNDS = [Tensor("float32", ())] * 2
 _NARROW_OR_WIDE = Operand(("quint8", "qint32"))
 _WIDE = Operand(("qint32",))
 _IMAGE = Operand(("quint8",), 4)
+_PAIR = [*[Operand(("quint8",))] * 2, *_RANGE * 2]
 _ADDENDS = ("quint8", "qint8")
 
 
@@ -67,21 +70,27 @@ def _shrink(attrs: Attrs, codes: Array, low: Array, high: Array) -> tuple[Any, .
 
 def _as_product(total: Array, a: Range, b: Range) -> tuple[Any, ...]:
     """`total` is exact: float64 holds any such sum of products, and is fast where int64 is not."""
-    step = f32(a.width) / f32(255) * (f32(b.width) / f32(255))
+    step = flushed(flushed(f32(a.width) / f32(255)) * flushed(f32(b.width) / f32(255)))
     return total.astype(np.int64).astype(np.int32), step * f32(-(2**31)), step * f32(2**31)
 
 
-def _matmul(attrs: Attrs, a: Array, b: Array, *bounds: Array) -> tuple[Any, ...]:
-    range_a, range_b = Range.of(*bounds[:2]), Range.of(*bounds[2:])
-    for name, given in (("first", range_a), ("second", range_b)):
+def _two_ranges(bounds: Sequence[Array]) -> tuple[Range, Range]:
+    """For the kernels that refuse an empty range."""
+    ranges = Range.of(*bounds[:2]), Range.of(*bounds[2:])
+    for name, given in zip(("first", "second"), ranges, strict=True):
         problem = f"its {name} operand's range is empty, from {given.low} to {given.high}"
         require(given.high > given.low, problem)
+    return ranges
+
+
+def _matmul(attrs: Attrs, a: Array, b: Array, *bounds: Array) -> tuple[Any, ...]:
+    range_a, range_b = _two_ranges(bounds)
     total = arithmetic.multiply(attrs, _centred(a, range_a), _centred(b, range_b))
     return _as_product(total, range_a, range_b)
 
 
 def _centred(codes: Array, given: Range) -> Array:
-    return codes.astype(np.float64) - float(given.zero(np.uint8))
+    return codes.astype(np.float64) - float(given.encode_one(0, np.uint8))
 
 
 def _conv_shapes(attrs: Attrs, x: Tensor, filters: Tensor, *bounds: Tensor) -> list[Tensor]:
@@ -92,7 +101,7 @@ def _conv_shapes(attrs: Attrs, x: Tensor, filters: Tensor, *bounds: Tensor) -> l
 
 def _conv(attrs: Attrs, x: Array, filters: Array, *bounds: Array) -> tuple[Any, ...]:
     range_x, range_filters = Range.of(*bounds[:2]), Range.of(*bounds[2:])
-    weights, zero = _centred(filters, range_filters), range_x.zero(np.uint8)
+    weights, zero = _centred(filters, range_filters), range_x.encode_one(0, np.uint8)
     # TensorFlow pads with zero's code cut to a byte, which is not zero if the range is negative.
     padding = float(zero % 256 - zero if zero > 255 else 0)
     total = windows.convolve(attrs, _centred(x, range_x) - padding, weights, centred=True)
@@ -112,13 +121,18 @@ def _add_bias(attrs: Attrs, x: Array, bias: Array, *bounds: Array) -> tuple[Any,
     total = (
         wide.encode(range_x.decode(x), np.int32)
         + wide.encode(range_bias.decode(bias), np.int32)
-        + np.int32(wide.nearest_zero(np.int32))
+        + np.int32(wide.nearest(0, np.int32))
     )
     return total, wide.low, wide.high
 
 
 def _relu(attrs: Attrs, codes: Array, low: Array, high: Array) -> tuple[Any, ...]:
-    return np.maximum(codes, Range.of(low, high).nearest_zero(codes.dtype)), low, high
+    return np.maximum(codes, Range.of(low, high).nearest(0, codes.dtype)), low, high
+
+
+def _relu6(attrs: Attrs, codes: Array, low: Array, high: Array) -> tuple[Any, ...]:
+    zero, six = (Range.of(low, high).nearest(value, codes.dtype) for value in (0, 6))
+    return np.minimum(np.maximum(codes, zero), six), low, high
 
 
 def _average_pool(attrs: Attrs, codes: Array, low: Array, high: Array) -> tuple[Any, ...]:
@@ -152,8 +166,42 @@ def _pool_shapes(attrs: Attrs, x: Tensor, *bounds: Tensor) -> list[Tensor]:
     return _with_range(x.dtype, windows.pooled_shape(attrs, x))
 
 
-def _broadcast_shapes(attrs: Attrs, a: Tensor, b: Tensor, *bounds: Tensor) -> list[Tensor]:
-    return _with_range("qint32", arithmetic.broadcast(a, b))
+def _pair_shapes(attrs: Attrs, a: Tensor, b: Tensor, *bounds: Tensor) -> list[Tensor]:
+    shape = arithmetic.broadcast(a, b)
+    sizes = zip_longest(a.shape[::-1], b.shape[::-1], fillvalue=1)
+    stretches = groupby((m == 1, n == 1) for m, n in sizes if (m, n) != (1, 1))
+    require(len(list(stretches)) <= 2, f"the CPU kernel cannot broadcast {a} with {b}")
+    return _with_range("qint32", shape)
+
+
+def _paired(a: Array, b: Array) -> Sequence[Array]:
+    """TensorFlow repeats the smaller operand end to end, even where it should stretch an axis."""
+    shape = np.broadcast_shapes(a.shape, b.shape)
+    if max(a.size, b.size) != math.prod(shape):
+        return np.broadcast_arrays(a, b)
+    return np.resize(a, shape), np.resize(b, shape)
+
+
+def _multiply(attrs: Attrs, a: Array, b: Array, *bounds: Array) -> tuple[Any, ...]:
+    range_a, range_b = _two_ranges(bounds)
+    product = np.multiply(*_paired(_centred(a, range_a), _centred(b, range_b)))
+    return _as_product(product, range_a, range_b)
+
+
+def _add(attrs: Attrs, a: Array, b: Array, *bounds: Array) -> tuple[Any, ...]:
+    range_a, range_b = _two_ranges(bounds)
+    reach = max(abs(min(range_a.low, range_b.low)), abs(max(range_a.high, range_b.high)))
+    wide = Range.of(-reach * f32(1 << 14), reach * f32(1 << 14))
+
+    def widened(codes: Array, given: Range, is_scalar: bool) -> Array:
+        if is_scalar:
+            code = wide.nearest(given.decode_one(codes.item(), np.uint8), np.int32)
+            return np.full(codes.shape, code, np.int32)
+        zero, one = (wide.encode_one(given.decode_one(q, np.uint8), np.int32) for q in (0, 1))
+        return (zero + codes.astype(np.int64) * (one - zero)).astype(np.int32)
+
+    terms = widened(a, range_a, a.size == 1), widened(b, range_b, b.size == 1 != a.size)
+    return np.add(*_paired(*terms)), wide.low, wide.high
 
 
 OPS = [
@@ -217,8 +265,8 @@ OPS = [
     Op("QuantizedConcat", _concat_operands, _concat_shapes, _concat, counts_axes=True),
     # TensorFlow has no kernel for this one, so nothing says what it should compute.
     Op("QuantizedReluX", [_NARROW_OR_WIDE, BOUND, *_RANGE], _like_first, None),
-    # quantize_nodes also emits these, so they can be lowered with a wider table.
-    Op("QuantizedRelu6", [_NARROW_OR_WIDE, *_RANGE], _like_first, None),
-    Op("QuantizedAdd", [*[Operand(("quint8",))] * 2, *_RANGE * 2], _broadcast_shapes, None),
-    Op("QuantizedMul", [*[Operand(("quint8",))] * 2, *_RANGE * 2], _broadcast_shapes, None),
+    # quantize_nodes also emits these, which the stock table lacks.
+    Op("QuantizedRelu6", [_NARROW_OR_WIDE, *_RANGE], _like_first, _relu6),
+    Op("QuantizedAdd", _PAIR, _pair_shapes, _add, checks_values=True),
+    Op("QuantizedMul", _PAIR, _pair_shapes, _multiply, checks_values=True),
 ]
