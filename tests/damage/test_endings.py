@@ -213,13 +213,29 @@ def slow_table(capture, table):
     return pl.LazyFrame().select(pl.int_range(3_000_000).cast(pl.String))
 
 parquet.plain_table = slow_table
-main()
+"""
+EXPORT_FROM_PYTHON = """
+import sys
+from stepscope.capture.data import CaptureData
+
+try:
+    parquet.write_parquet(CaptureData(), sys.argv[1])
+except KeyboardInterrupt:
+    os._exit(130)
 """
 
 
 def test_ctrl_c_while_polars_is_writing(tmp_path):
     arguments = ["export", TRACE, "--to", "parquet", "-o", str(tmp_path / "tables")]
-    assert ending(start(arguments, [sys.executable, "-c", INTERRUPTED_EXPORT])) == (130, "")
+    script = INTERRUPTED_EXPORT + "main()"
+    assert ending(start(arguments, [sys.executable, "-c", script])) == (130, "")
+    assert os.listdir(tmp_path) == []
+
+
+def test_ctrl_c_in_an_export_from_python(tmp_path):
+    script = INTERRUPTED_EXPORT + EXPORT_FROM_PYTHON
+    code, errors = ending(start([str(tmp_path / "tables")], [sys.executable, "-c", script]))
+    assert code == 130, errors
     assert os.listdir(tmp_path) == []
 
 

@@ -50,7 +50,7 @@ def export(
             raise UsageError("--step is for --to perfetto; Parquet always has the whole tables")
         check_replaceable(output)
     capture = read_capture(paths, run, input_type, Request())
-    # Take Ctrl-C back from Polars, which would print a panic and then interrupt the clean-up too.
+    # Take Ctrl-C back from Polars, which would print a panic.
     signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
     if to == "parquet":
         result = export_parquet(capture, output)

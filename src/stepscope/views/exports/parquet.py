@@ -34,7 +34,12 @@ def write_parquet(capture: CaptureData, folder: str) -> None:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise OutputError(f"cannot write {folder}: {reason}") from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            shutil.rmtree(draft, ignore_errors=True)
+        except KeyboardInterrupt:
+            # One Ctrl-C in a query is raised twice: by Polars, and then here by Python.
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
 
 
 def check_replaceable(folder: str) -> None:
