@@ -73,6 +73,35 @@ def test_a_leak_that_starts_late(leaks):
     assert leaks(log) == {"head": 4000}
 
 
+def sometimes_in_place(keep, seed):
+    """`squash` reuses the buffer of `head`, unless another op is still reading it."""
+    chance = random.Random(seed)
+
+    def squash(log, step, result):
+        if chance.random() < 0.3:
+            own = log.allocate("squash", 4000)
+            log.free(result)
+            result = own
+        log.output("squash", result)
+        keep(log, step, result)
+
+    return squash
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_result_that_either_of_two_ops_allocates_is_one_leak_or_none(leaks, seed):
+    assert leaks(training(24, sometimes_in_place(keep_all, seed))) == {"head": 4000}
+    assert leaks(training(24, sometimes_in_place(cache(12), seed))) == {}
+
+
+def test_two_leaks_with_one_last_holder_stay_apart(leaks):
+    def keep_two(log, step, result):
+        log.output("Identity", result)
+        log.output("Identity", log.allocate("other", 4000))
+
+    assert leaks(training(12, keep_two)) == {"head": 4000, "other": 4000}
+
+
 def replaced_each_step(size_at):
     kept = []
 

@@ -38,6 +38,7 @@ def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> 
         .filter(since < until)
         .with_columns(pl.col("op").cast(pl.String))
     )
+    carried = _under_usual_op(carried, len(starts))
     leaks = list(_growing(carried, len(starts)))
     # Code that adds nodes to its graph in a loop gives each a new number: add_1, add_2...
     numbered = pl.col("op").str.replace_all(r"_\d+(/|$)", "_*$1")
@@ -69,6 +70,43 @@ def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -
             trend = size * np.arange(traces + 1)
             leaks.append(_leak(op, own, size, trend, traces, inferred=not seen))
     return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
+
+
+def _under_usual_op(carried: pl.DataFrame, steps: int) -> pl.DataFrame:
+    """Put one result's buffers under the op that allocates them most often.
+
+    An op works in place only if its input's other readers have finished, which is a race. In
+    the steps where it loses, it allocates the result itself, in place of the op before it.
+    """
+    kept = carried.filter(pl.col("until") == steps, pl.col("since") > 0).drop_nulls(
+        ["op", "holder"]
+    )
+    usual = (
+        kept.group_by("holder", usual="op")
+        .agg(
+            count=pl.len(),
+            least=pl.col("bytes").min(),
+            most=pl.col("bytes").max(),
+        )
+        .sort("count", pl.col("usual") != pl.col("holder").cast(pl.String), "usual")
+        .unique("holder", keep="last")
+    )
+    is_usual = pl.col("op") == pl.col("usual")
+    stands_in = ~is_usual.any().over("holder", "since") & pl.col("bytes").is_between(
+        "least", "most"
+    )
+    stand_ins = (
+        kept.join(usual, on="holder")
+        .with_columns(stands_in=stands_in)
+        .group_by("op", "bytes")
+        .agg(pl.col("usual").min(), pl.col("stands_in").all())
+        .filter("stands_in")
+    )
+    return (
+        carried.join(stand_ins, on=["op", "bytes"], how="left", maintain_order="left")
+        .with_columns(op=pl.coalesce("usual", "op"))
+        .select(carried.columns)
+    )
 
 
 def _growing(carried: pl.DataFrame, steps: int) -> Iterator[Leak]:
