@@ -213,6 +213,76 @@ def test_predict_in_a_loop(tmp_path):
     assert "predict_on_batch" in finding["advice"]
 
 
+def eager_loop(pauses_ms, marked):
+    profile, now = Profile(), 0
+    for step, pause in enumerate(pauses_ms):
+        if marked:
+            profile.add("/host:CPU", "python", "train", now, (pause + 30) * MS, step_num=step)
+        now += pause * MS
+        for _ in range(10):
+            profile.add("/host:CPU", "python", "EagerExecute", now, MS, eager_op="MatMul")
+            now += 3 * MS
+    return profile.space
+
+
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize(
+    ("pauses_ms", "expected"),
+    [([40] * 6, ["host_bound"]), ([0] * 6, []), ([0, 900, 25, 0, 300, 80, 2000], [])],
+    ids=["slow loading", "dispatch alone", "setting up"],
+)
+def test_pauses_of_an_eager_loop(tmp_path, pauses_ms, expected, marked):
+    path = saved(eager_loop(pauses_ms, marked), tmp_path / "profile")
+    assert kinds(path) == expected
+    assert answer("time", path)["steps"][0]["input_wait_ns"] is None
+
+
+def test_compiling_for_each_new_shape(tmp_path):
+    profile = Profile()
+    for start in range(0, 400 * MS, 100 * MS):
+        profile.call("step", start, 99 * MS)
+        profile.add("/host:CPU", "python", "CpuCompiler::RunBackend", start + MS, 90 * MS)
+    (finding,) = faults(saved(profile.space, tmp_path / "profile"))
+    assert (finding["kind"], finding["subjects"]) == ("retracing", ["step"])
+    assert "is compiled again" in finding["title"]
+
+
+@pytest.mark.parametrize(
+    ("name", "traced", "steps", "expected"),
+    [
+        ("one_step_on_data", {0, 2, 3, 4}, 5, []),
+        ("step", {0, 9, 10, 12}, 20, []),
+        ("step", {0, 1, 2}, 3, ["retracing"]),
+        ("step", {0, 4, 8, 12, 16}, 20, ["retracing"]),
+        ("one_step_on_data", set(range(5)), 5, ["retracing"]),
+    ],
+)
+def test_a_few_variants_of_a_function_are_healthy(tmp_path, name, traced, steps, expected):
+    profile = Profile()
+    for step in range(steps):
+        call = "traced-nonXla" if step in traced else "notTraced-nonXla"
+        profile.add("/host:CPU", "python", name, step * 10 * MS, 9 * MS, tf_function_call=call)
+    assert kinds(saved(profile.space, tmp_path / "profile")) == expected
+
+
+def test_an_occasional_evaluation_is_not_the_step(tmp_path):
+    profile = Profile()
+    for start in (0, 200 * MS):
+        for step in range(5):
+            profile.call("update", start + step * 10 * MS, 9 * MS)
+        profile.call("evaluate", start + 50 * MS, 149 * MS)
+    assert len(answer("time", saved(profile.space, tmp_path / "profile"))["steps"]) == 10
+
+
+def test_a_profile_of_nothing_is_not_passed_as_healthy(tmp_path):
+    profile = Profile()
+    profile.add("/host:CPU", "python", "$profiler.py:1 stop_trace", 0, MS)
+    health = answer("report", saved(profile.space, tmp_path / "profile"))["health"]
+    assert [(entry["severity"], entry["code"]) for entry in health] == [
+        ("warning", "empty_profile")
+    ]
+
+
 def test_graphs_beside_profiles_are_no_run_of_their_own(corpus):
     health = answer("time", corpus / "timing" / "keras_input_bound")["health"]
     (choice,) = [entry["message"] for entry in health if "--run" in entry["message"]]

@@ -9,7 +9,7 @@ import polars as pl
 from stepscope.capture.data import CaptureData
 from stepscope.capture.intervals import Coverage
 from stepscope.capture.table import matches
-from stepscope.capture.tables.timing import INPUT_OPS, OPS, SPANS, STEPS
+from stepscope.capture.tables.timing import EDGES, INPUT_OPS, OPS, SPANS, STEPS
 from stepscope.timing.result import StepSummary, StepTime
 
 _OUTLIER_RATIO = 1.5
@@ -54,12 +54,20 @@ def working_ops(ops: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def is_eager(capture: CaptureData) -> bool:
+    """Whether the steps are stretches of the program's own code, and not runs of a graph."""
+    if capture[STEPS]["inferred"].any():
+        return True
+    on_threads = capture[OPS]["lane"].count() > 0
+    return on_threads and EDGES not in capture and not capture[SPANS]["kind"].eq("call").any()
+
+
 def _input_waits(capture: CaptureData) -> tuple[list[int | None], list[int | None]]:
     steps, spans = capture[STEPS], capture[SPANS]
     waits = spans.filter(pl.col("kind") == "input")
     if waits.is_empty():
         # Between calls a program can load its batches unseen; a lone traced call has no such time.
-        unknown = spans["kind"].eq("call").any() or steps["inferred"].any()
+        unknown = spans["kind"].eq("call").any() or is_eager(capture)
         nothing: list[int | None] = [None if unknown else 0] * len(steps)
         return nothing, nothing
     starts = steps["start_ns"].to_numpy()

@@ -11,6 +11,14 @@ from stepscope.findings.finding import Finding
 from stepscope.findings.timing import timed
 from stepscope.units import format_ns, format_share, plural
 
+_USUAL_VARIANTS = 3
+_KERAS_STEPS = ("one_step_on_data", "multi_step_on_iterator")
+_ON_TRACING = (
+    "Pass tensors, not Python numbers or objects; pad inputs to a few shapes or give an "
+    "input_signature; and create the function once, outside the loop."
+)
+_ON_COMPILING = "XLA compiles anew for each shape, so pad or bucket the inputs to a few shapes."
+
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     spans = evidence.capture[SPANS].filter(pl.col("kind").is_in(["tracing", "compile"]))
@@ -26,19 +34,29 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             continue
         lost_ns = Coverage.of_rows(spans.filter(pl.col("name") == name)).total
         share = min(lost_ns / all_ns, 1)
+        is_traced = again["kind"].eq("tracing").any()
         yield Finding(
             kind="retracing",
-            severity="warning",
-            title=f"{name} is traced again and again: in {steps} steps after the first",
+            severity="info" if _settles(name, steps, len(time.steps) - 1) else "warning",
+            title=(
+                f"{name} is {'traced' if is_traced else 'compiled'} again and again: in {steps} "
+                "steps after the first"
+            ),
             evidence=(
                 f"Building and compiling its graph took {format_ns(lost_ns)}, "
                 f"{format_share(share)} of the time of {plural(len(time.steps), 'step')}."
             ),
-            advice=(
-                "Pass tensors, not Python numbers or objects; pad inputs to a few shapes or give "
-                "an input_signature; and create the function once, outside the loop."
-            ),
+            advice=_ON_TRACING if is_traced else _ON_COMPILING,
             subjects=(name,),
             area="time",
             weight=share,
         )
+
+
+def _settles(name: str, traced_steps: int, later_steps: int) -> bool:
+    """A healthy job also traces for its short last batch, for validation, and for both.
+
+    Keras 3 gives its training and validation functions one name, so its first epoch does that.
+    """
+    is_rare = 2 * traced_steps < later_steps or name.startswith(_KERAS_STEPS)
+    return traced_steps <= _USUAL_VARIANTS and is_rare

@@ -48,7 +48,7 @@ _ROLES = {
     "call": r"^(?:PjitFunction\(.*\)|JaxCompiledFunction\(.*\)|PmapFunction\(.*\)|SessionRun)$",
     "function_run": r"^FunctionRun$",
     "tracing": r"^trace_to_jaxpr(?:_dynamic)?$",
-    "compile": r"^(?:backend_compile(?:_and_load)?|XlaCompiler::CompileFunction)$",
+    "compile": r"^(?:backend_compile(?:_and_load)?|\w+Compiler::(?:CompileFunction|RunBackend))$",
     "sync": r"^(?:\$(?:api|array)\.py:\d+ (?:block_until_ready|_value)|np\.asarray\(jax\.Array\))$",
     "hlo_done": r"^end: ",
     "memory": r"^Memory(?:Allocation|Deallocation)$",

@@ -23,6 +23,10 @@ from stepscope.readers.profile.steps import as_steps, find_steps, step_at
 from stepscope.units import plural
 
 _ACCELERATOR = r"/device:[A-Z_]*[GTXN]PU:\d+$"
+_EMPTY = (
+    "The profile has no op and no function call. The profiler must be started before the steps, "
+    "in the process that runs them."
+)
 _WORKING_COLUMNS = OPS.schema | {"module": Text, "run": pl.Int64(), "correlation_id": pl.Int64()}
 
 
@@ -37,6 +41,8 @@ def interpret(planes: Sequence[Plane], source: str, origin_ns: int, rank: int) -
         or [host.events.clear()]
     )
     if ops.is_empty() and calls.is_empty() and not host.events["step_num"].count():
+        if not host.events["role"].eq("memory").any():
+            return CaptureData(health=(Health(source, "warning", "empty_profile", _EMPTY),))
         return CaptureData()
     steps, op_steps = find_steps(host.events, calls, device_steps, ops)
     spans = host_spans(host.events, calls, ops)

@@ -1,5 +1,7 @@
 """Where a profile's steps begin and end, with or without markers."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,8 @@ from stepscope.readers.profile.spans import END, outermost
 _BOUNDS = ["label", "start_ns", "duration_ns"]
 # JAX counts its runs from a random number, which can be negative. TensorFlow gives them all -1.
 _HAS_RUN = pl.col("run") != -1
+_EVALUATES = re.compile(r"(?i)(?:^|_)(?:eval|test|val(?:id|_|$))")
+_EVALUATION_DISCOUNT = 10
 
 
 def find_steps(
@@ -102,10 +106,15 @@ def _step_function(calls: pl.DataFrame, ops: pl.DataFrame, marker_count: int) ->
     elif _is_mostly_eager(calls, ops):
         return None
     ranked = [
-        (count > 1, call_ns + module_ns.get(f"jit_{name}", 0), name)
+        (count > 1, _weight(name, call_ns + module_ns.get(f"jit_{name}", 0)), name)
         for name, count, call_ns in functions.select("name", "count", "call_ns").iter_rows()
     ]
     return max(ranked)[-1] if ranked else None
+
+
+def _weight(name: str, total_ns: int) -> float:
+    """An occasional evaluation can outweigh all the training steps around it."""
+    return total_ns / _EVALUATION_DISCOUNT if _EVALUATES.search(name) else total_ns
 
 
 def _is_mostly_eager(calls: pl.DataFrame, ops: pl.DataFrame) -> bool:
