@@ -79,6 +79,15 @@ def test_a_list_may_straddle_the_blocks_of_a_log(samples, monkeypatch):
     assert devices(text)["devices"] == whole
 
 
+def test_a_list_of_names_alone():
+    found = devices("['/device:CPU:0', '/device:GPU:0']")["devices"]
+
+    assert [(d["name"], d["type"]) for d in found] == [
+        ("/device:CPU:0", "CPU"),
+        ("/device:GPU:0", "GPU"),
+    ]
+
+
 def test_session_and_config_lists_are_merged():
     result = devices(
         "[PhysicalDevice(name='/physical_device:GPU:0', device_type='GPU')]\n"

@@ -97,6 +97,19 @@ def test_pasting_changes_nothing(samples, name, paste):
             ["Switch", "cond/Switch"],
         ),
         (
+            "No OpKernel was registered to support Op 'CudnnRNN' used by {{node rnn}} with these "
+            "attrs: [T=DT_FLOAT]\nRegistered devices: [CPU]\nRegistered kernels:\n"
+            "  <no registered kernels>",
+            "CudnnRNN runs only on GPU",
+            ["CudnnRNN", "rnn"],
+        ),
+        (
+            "Multiple OpKernel registrations match NodeDef at the same priority '{{node z}}': "
+            """'op: "ZerosLike" device_type: "GPU"' and 'op: "ZerosLike" device_type: "GPU"'""",
+            "Two kernels for ZerosLike tie",
+            ["ZerosLike", "z"],
+        ),
+        (
             "No registered 'Relu' OpKernel for 'GPU' devices compatible with node {{node act}}\n"
             "\t (OpKernel was found, but attributes didn't match) "
             'Requested Attributes: T=DT_INT64, _device="/gpu:0"\n'
@@ -182,6 +195,37 @@ def test_placement_errors_of_each_generation(text, subjects):
         "error",
         subjects,
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        (
+            "Unable to find any devices for spec /device:GPU:0 [Op:__inference_step_65]",
+            "/device:GPU:0 is requested, but there is no such device",
+        ),
+        (
+            f"RuntimeError: {GPU} unknown device.",
+            "/device:GPU:0 is requested, but there is no such device",
+        ),
+        (
+            f"Trying to access resource step/3 (defined @ a.py:1) located in device {CPU} "
+            f"from device {GPU}",
+            "step/3 is on CPU:0, but is used from GPU:0",
+        ),
+    ],
+)
+def test_device_errors_of_eager_mode(text, title):
+    [finding] = findings(text)
+
+    assert (finding["kind"], finding["title"]) == ("placement_error", title)
+
+
+def test_soft_placement_is_not_advised_for_a_variable_that_a_function_is_given():
+    [in_session], [in_function] = findings(GROUP), findings(GROUP.replace("VariableV2", "_Arg"))
+
+    assert "turn on soft placement" in in_session["advice"]
+    assert "turn on soft placement" not in in_function["advice"]
 
 
 def test_a_moved_variable_is_only_a_warning():

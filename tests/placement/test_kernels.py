@@ -82,6 +82,7 @@ def test_filters():
     ("arguments", "words"),
     [
         (["matmul"], "did you mean MatMul"),
+        (["tf.nn.relu"], "did you mean Relu"),
         (["Conv2d_backprop_inptu"], "did you mean Conv2DBackpropInput"),
         (["--device", "NPU"], "choose CPU, GPU"),
         (["--dtype", "real"], "is not a data type"),

@@ -78,6 +78,23 @@ def test_a_keras_export_is_answered_from_inside_its_functions(samples):
     assert "net/dense/MatMul" in run("place", samples / "string_lookup", "--nodes").out
 
 
+@pytest.mark.parametrize("name", ["LookupTableFindV2", "net/lookup/…ookup/LookupTableFindV2"])
+def test_why_takes_a_name_as_it_is_printed_or_its_end(samples, name):
+    why = answer("place", samples / "string_lookup", "--why", name)["why"]
+
+    assert why["node"] == "net/lookup/hash_table_Lookup/LookupTableFindV2"
+
+
+@pytest.mark.parametrize("command", [["place"], ["transfer", "plan", "--target", "GPU"]])
+def test_a_model_without_signatures_is_not_passed_off_as_answered(samples, tmp_path, command):
+    model = SavedModel.FromString((samples / "string_lookup/saved_model.pb").read_bytes())
+    assert "no_signatures" not in health_codes(answer(*command, saved(tmp_path, model)))
+    for name in ("serve", "serving_default"):
+        del model.meta_graphs[0].signature_def[name]
+
+    assert "no_signatures" in health_codes(answer(*command, saved(tmp_path, model)))
+
+
 def test_a_fallback_names_the_type_that_has_a_kernel():
     [fallback] = place(feed("x", "int32"), node("y", "MatMul", "x", "x", T="int32")).fallbacks
 

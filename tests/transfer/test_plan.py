@@ -66,6 +66,47 @@ def test_bytes_are_unknown_while_the_batch_is(residual):
     assert health_codes(found) == {"unknown_shapes"}
 
 
+def test_an_input_named_as_in_the_signature_sizes_a_keras_export(fixtures):
+    found = plan(fixtures / "placement/string_lookup", "GPU", "--input", "words=string[5,3]")
+    [cluster] = [entry for entry in found["clusters"] if entry["op_count"] > 1]
+
+    assert cluster["input_bytes"] == 5 * 3 * 8
+    assert [end["shape"][0] for end in cluster["outputs"]] == [5]
+
+
+@pytest.mark.parametrize(
+    ("blocker", "shape"),
+    [
+        (node("b", "Pow", "x", "row"), [4, 5, 3]),
+        (node("b", "GatherV2", "x", "pair", "last", T=None, Tparams=DT_FLOAT), [4, 1, 2]),
+        (node("b", "ArgMax", "x", "last"), [4, 1]),
+        (node("b", "Squeeze", "x"), [4, 3]),
+        (node("b", "BatchMatMulV2", "x", "row", adj_y=True), [4, 1, 5]),
+    ],
+)
+def test_shapes_pass_through_ops_that_cannot_be_lowered(tmp_path, blocker, shape):
+    constants = constant("row", [[1.0] * 3] * 5), constant("pair", [0, 2]), constant("last", -1)
+    graph = save(
+        tmp_path, placeholder("x", 4, 1, 3), *constants, blocker, node("y", "Sigmoid", "b")
+    )
+    [cluster] = plan(graph)["clusters"]
+
+    assert [end["shape"] for end in cluster["inputs"]] == [shape]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "severity"),
+    [
+        (["GPU", "--runtime", "tf1.15"], "cpu_build", "error"),
+        (["TPU"], "compiling_device", "warning"),
+    ],
+)
+def test_kernel_lists_that_mislead_are_flagged(residual, arguments, code, severity):
+    health = plan(residual, *arguments)["health"]
+
+    assert (code, severity) in [(entry["code"], entry["severity"]) for entry in health]
+
+
 def test_supposing_an_op_joins_the_clusters(residual):
     found = plan(residual, "hexagon", "--op", "Cos")
     assert members(found) == [["c", "cos", "early", "late", "y"]]

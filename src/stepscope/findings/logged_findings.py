@@ -9,7 +9,14 @@ from stepscope.placement.logged_errors import LoggedError
 from stepscope.units import plural
 
 KERNEL_KINDS = frozenset(
-    {"no_kernel", "no_kernel_on_device", "op_not_registered", "unknown_attr", "invalid_node"}
+    {
+        "no_kernel",
+        "no_kernel_on_device",
+        "op_not_registered",
+        "unknown_attr",
+        "invalid_node",
+        "kernel_lookup_failed",
+    }
 )
 
 

@@ -7,6 +7,9 @@ from functools import cached_property
 from stepscope.graph.inputs import node_of
 from stepscope.proto import FunctionDef, GraphDef, NodeDef, SignatureDef, TensorInfo
 
+INTERNAL_SIGNATURE = "__saved_model_"
+"""How the names of the signatures that only initialise or train begin."""
+
 
 @dataclass(frozen=True)
 class Model:
@@ -53,7 +56,7 @@ class Model:
         waiting = [
             node_of(tensor)
             for name, signature in self.signatures.items()
-            if not name.startswith("__saved_model_")
+            if not name.startswith(INTERNAL_SIGNATURE)
             for output in signature.outputs.values()
             for tensor in _tensor_names(output)
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from stepscope.capture.health import Health
-from stepscope.graph.model import Model
+from stepscope.graph.model import INTERNAL_SIGNATURE, Model
 from stepscope.graph.runtime import Runtime
 
 
@@ -27,6 +27,19 @@ def runtime_health(runtime: Runtime, device_types: Collection[str] = ()) -> Iter
             "This runtime is a CPU-only build. The few GPU kernels that it lists say nothing of a "
             "GPU build, so the answer for GPUs is not to be trusted. Dump a GPU build with "
             "`stepscope runtime dump`.",
+        )
+
+
+def signature_health(model: Model) -> Iterator[Health]:
+    """For an answer that follows the calls of the main graph."""
+    only_internal = all(name.startswith(INTERNAL_SIGNATURE) for name in model.signatures)
+    if model.signatures and only_internal and model.functions:
+        yield Health(
+            model.source,
+            "warning",
+            "no_signatures",
+            "The model has no signatures, so this answer is about saving and restoring it, not "
+            "running it. Save it with signatures=..., or with Keras's model.export(folder).",
         )
 
 

@@ -1,5 +1,6 @@
 """Which kernels a runtime has: all of them, one op's, or those that a model needs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -125,7 +126,9 @@ def _ops_matching(runtime: Runtime, pattern: str) -> set[str]:
     known = runtime.op_defs.keys() | runtime.kernels_by_op.keys()
     ops = {name for name in known if fnmatchcase(name, pattern)}
     if not ops:
-        raise UsageError(f"{runtime.name} has no op {pattern!r}{did_you_mean(pattern, known)}")
+        # The last part of `tf.nn.relu` or `dense/MatMul` is the nearest to an op's name.
+        hint = did_you_mean(re.split("[./]", pattern)[-1], known)
+        raise UsageError(f"{runtime.name} has no op {pattern!r}{hint}")
     return ops
 
 

@@ -25,6 +25,7 @@ Reason: TypeAlias = Literal[
 _OPTIONAL_LIBRARY = re.compile(r"nvinfer|cupti|nccl", re.IGNORECASE)
 _DRIVER_LIBRARY = re.compile(r"libcuda\.|nvcuda\.")
 _NO_DRIVER_ERRORS = ("UNKNOWN ERROR (303)", "UNKNOWN ERROR (34)", "UNKNOWN ERROR (-1)")
+_ONLY_XLA_GPU = "there is an XLA_GPU device, which needs only the driver"
 _WHOLE_LISTS = ["attributes", "session", "config", "error"]
 _PLAIN_REASONS: tuple[Reason, ...] = ("hidden", "driver_mismatch", "ignored", "cpu_build")
 
@@ -79,5 +80,5 @@ def _reason(
         absent = any("NO_DEVICE" in error or "NoDevice" in error for error in errors)
         return "no_device" if absent else "init_failed", errors
     if skipped or libraries:
-        return "missing_libraries", notes.get("skipped", [])
+        return "missing_libraries", notes.get("skipped", [] if libraries else [_ONLY_XLA_GPU])
     return ("no_driver", notes["no_driver"]) if "no_driver" in notes else ("unknown", [])

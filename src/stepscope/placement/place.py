@@ -10,7 +10,7 @@ from stepscope.graph.inputs import CONTROL
 from stepscope.graph.model import Model
 from stepscope.graph.runtime import Runtime
 from stepscope.graph.wiring import wire_graph
-from stepscope.placement.caveats import model_health, runtime_health
+from stepscope.placement.caveats import model_health, runtime_health, signature_health
 from stepscope.placement.copies import Copy, find_copies
 from stepscope.placement.fallbacks import Fallback, find_fallbacks
 from stepscope.placement.node_roles import REPLACED_OPS
@@ -92,6 +92,7 @@ def place_model(
         health=(
             *runtime_health(runtime, machine.types),
             *model_health(model),
+            *signature_health(model),
             *_setting_health(setting),
             *_graph_health(layouts),
         ),

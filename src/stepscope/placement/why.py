@@ -35,7 +35,7 @@ class Why:
 
 
 def explain_node(layouts: Layouts, name: str) -> Why:
-    """`name` is a node of any body, or `NODE@FUNCTION`."""
+    """`name` is a node of any body, the end of just one node's name, or `NODE@FUNCTION`."""
     layout, node = _find(layouts, name)
     reasons = list(_reasons(layout, node))
     leader = node
@@ -63,6 +63,14 @@ def _find(layouts: Layouts, wanted: str) -> tuple[Layout, int]:
         hint = did_you_mean(function, layouts.functions)
         raise UsageError(f"no function {function!r} was placed{hint}")
     known = {known for body in bodies for known in body.graph.names}
+    # Tables shorten a long name in the middle, and this takes it as they print it.
+    start, gap, end = name.partition("…")
+    start, end = (start, end) if gap else ("", f"/{name}")
+    fitting = sorted(full for full in known if full.startswith(start) and full.endswith(end))
+    if len(fitting) == 1:
+        return _find(layouts, f"{fitting[0]}@{function}")
+    if fitting:
+        raise UsageError(f"several nodes fit {name!r}; choose {listed(fitting, last='or')}")
     raise UsageError(
         f"no node {name!r} is in the graph or a placed function{did_you_mean(name, known)}"
     )

@@ -51,6 +51,8 @@ def input_faults(run: DryRun, ops: Ops, feeds: Feeds, producer_version: int) -> 
             dtype, shape = declared(node, producer_version)
             example = spell(dtype, tuple(abs(size) for size in shape or ()))
             message = f"it is not fed; add an input such as --input '{node.name}={example}'"
+            if dtype not in _FEEDABLE:
+                message = f"it is not fed, and a record takes no {dtype} input"
             yield Cause("unfed_input", node.name, node.op, message)
 
 

@@ -58,7 +58,7 @@ def dump(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save the ops and kernels of an interpreter's TensorFlow, for use as --runtime FILE."""
+    """Save an interpreter's ops and kernels, for --runtime FILE."""
     from stepscope.cli.answering import answer
     from stepscope.placement.runtimes import summarise_runtimes
     from stepscope.placement.snapshot import dump_runtime

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from stepscope.cli.options import AsJson, InputType, Limit, Run
+from stepscope.cli.model_options import ModelPath, ModelType, RuntimeName, Tags, read_model
+from stepscope.cli.options import AsJson, Limit, Run
 
 RecordPath = Annotated[
     str, typer.Argument(metavar="RECORD", help="A GraphTransferInfo: binary, text or JSON.")
@@ -12,11 +13,10 @@ RecordPath = Annotated[
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
-        "--input", metavar="SPEC", help="An input, such as 'image=float32[1,224,224,3]'. Repeats."
+        "--input",
+        metavar="SPEC",
+        help="An input, such as 'image=float32[1,224,224,3]'; repeatable.",
     ),
-]
-Tags = Annotated[
-    str | None, typer.Option("--tags", metavar="A,B", help="Which graph of a SavedModel.")
 ]
 
 
@@ -30,9 +30,7 @@ def register(app: typer.Typer) -> None:
 
 
 def plan(
-    path: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A GraphDef, MetaGraph or SavedModel.")
-    ],
+    path: ModelPath,
     target: Annotated[
         str,
         typer.Option(
@@ -40,25 +38,25 @@ def plan(
             help="hexagon, a device type such as GPU or XLA_GPU_JIT, or a JSON op table.",
         ),
     ],
-    runtime: Annotated[
-        str, typer.Option(metavar="R", help="Whose kernels: tf2.22, tf1.15 or a dumped file.")
-    ] = "tf2.22",
+    runtime: RuntimeName = "tf2.22",
     profile: Annotated[
         list[str] | None,
-        typer.Option(metavar="CAPTURE", help="Weigh the ops by their time in this run. Repeats."),
+        typer.Option(
+            metavar="CAPTURE", help="Weigh the ops by their time in this run; repeatable."
+        ),
     ] = None,
     run: Run = None,
     inputs: Inputs = None,
     outputs: Annotated[
         list[str] | None,
-        typer.Option("--output", metavar="NAME", help="Plan only what this needs. Repeats."),
+        typer.Option("--output", metavar="NAME", help="Plan only what this needs; repeatable."),
     ] = None,
     additions: Annotated[
         list[str] | None,
-        typer.Option("--op", metavar="OP", help="Suppose that the target had this op. Repeats."),
+        typer.Option("--op", metavar="OP", help="Suppose that the target had this op; repeatable."),
     ] = None,
     tags: Tags = None,
-    input_type: InputType = None,
+    input_type: ModelType = None,
     limit: Limit = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -66,7 +64,6 @@ def plan(
     from functools import partial
 
     from stepscope.cli.answering import answer, read_capture
-    from stepscope.readers.models import load_model
     from stepscope.readers.request import Request
     from stepscope.readers.runtimes import load_runtime
     from stepscope.transfer.plan.planning import plan_offload
@@ -76,7 +73,7 @@ def plan(
 
     feeds = [parse_feed(text) for text in inputs or ()]
     chosen = target_named(target, load_runtime(runtime), additions or ())
-    model = load_model(path, tags=tags.split(",") if tags else None, input_type=input_type)
+    model = read_model(path, tags, input_type)
     request = Request(memory=False, shapes=False)
     capture = read_capture(profile, run, None, request) if profile else None
     result = plan_offload(model, chosen, feeds, outputs or (), capture)
@@ -86,13 +83,13 @@ def plan(
 def lower(
     path: Annotated[str, typer.Argument(metavar="GRAPH", help="A frozen GraphDef.")],
     outputs: Annotated[
-        list[str], typer.Option("--output", metavar="NAME", help="An output tensor. Repeats.")
+        list[str], typer.Option("--output", metavar="NAME", help="An output tensor; repeatable.")
     ],
     out: Annotated[str, typer.Option("-o", "--out", metavar="FILE", help="The record to write.")],
     inputs: Inputs = None,
     additions: Annotated[
         list[str] | None,
-        typer.Option("--op", metavar="OP=ID", help="An addition to the op table. Repeats."),
+        typer.Option("--op", metavar="OP=ID", help="An addition to the op table; repeatable."),
     ] = None,
     target: Annotated[
         str, typer.Option(metavar="T", help="hexagon, or a JSON op table with ids.")
@@ -104,7 +101,7 @@ def lower(
         Literal["NOP", "HEXAGON"],
         typer.Option(case_sensitive=False, help="The record's field; TensorFlow leaves it NOP."),
     ] = "NOP",
-    input_type: InputType = None,
+    input_type: ModelType = None,
     limit: Limit = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -114,7 +111,6 @@ def lower(
     from stepscope.atomic import write_atomically
     from stepscope.cli.answering import answer
     from stepscope.proto.encodings import encode
-    from stepscope.readers.models import load_model
     from stepscope.transfer import lowering
     from stepscope.transfer.op_ids import op_ids_of
     from stepscope.transfer.tensors import parse_feed
@@ -123,7 +119,7 @@ def lower(
     _refuse_to_overwrite(out, path)
     feeds = [parse_feed(text) for text in inputs or ()]
     op_ids = op_ids_of(target, additions or ())
-    model = load_model(path, input_type=input_type)
+    model = read_model(path, None, input_type)
     result = lowering.lower(
         model, feeds, outputs, op_ids, allow_lossy=allow_lossy, destination=destination
     )

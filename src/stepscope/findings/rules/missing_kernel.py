@@ -32,6 +32,10 @@ def _account(error: LoggedError) -> Account:
         title = f"{op} does not allow {spell_values(error.attrs)}"
         advice = f"Cast its input; `stepscope kernels {op}` shows the types that it takes."
         return Account(title, f"{used}No device can run it with that type.", advice, subjects)
+    if error.kind == "kernel_lookup_failed":
+        cause = "That happens when a device plug-in registers a kernel that the build has already."
+        advice = "Remove the plug-in, or pair it with the TensorFlow package that it is made for."
+        return Account(f"Two kernels for {op} tie", used + cause, advice, subjects)
     title, cause, advice = _without_kernel(error, op)
     return Account(title, used + cause, advice, subjects)
 
@@ -66,6 +70,20 @@ def _without_kernel(error: LoggedError, op: str) -> tuple[str, str, str]:
             f"{op} has no {f'{target} ' if target else ''}kernel for {spell_values(typed.given)}"
         )
         return title, gaps, f"{change} one of those."
+    usual = {kernel.device_type for kernel in bundled_runtime(DEFAULT_RUNTIME).kernels_of(op)}
+    if error.kernel_types == () and usual == {"GPU"}:
+        return (
+            f"{op} runs only on GPU",
+            f"This build has no kernel for it, and {DEFAULT_RUNTIME} has only GPU kernels.",
+            "Run it on a GPU with a GPU build of TensorFlow, or replace the op.",
+        )
+    if error.kernel_types == () and not usual:
+        return (
+            f"This build has no kernel for {op}",
+            f"Nor has {DEFAULT_RUNTIME}: it is meant for another device, such as a TPU, or its "
+            "kernels are in a library of their own.",
+            "Run it where it was built to run, load its library, or replace the op.",
+        )
     if error.kernel_types == ():
         return (
             f"This build has no kernel for {op}",

@@ -5,10 +5,17 @@ from collections.abc import Iterator
 from stepscope.findings.evidence import Evidence
 from stepscope.findings.finding import Finding
 from stepscope.findings.logged_findings import KERNEL_KINDS, Account, findings_of
+from stepscope.graph.device_names import LOCALHOST, short_name
 from stepscope.placement.logged_errors import LoggedError, diagnose_logged_errors
 from stepscope.placement.wording import listed
 
-_SOFT = "turn on soft placement (allow_soft_placement=True)"
+_SOFT = (
+    "turn on soft placement (allow_soft_placement in a Session, otherwise "
+    "tf.config.set_soft_device_placement)"
+)
+
+
+_TWO_DEVICES = ("one device", "another")
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -29,6 +36,8 @@ def _account(error: LoggedError) -> Account:
         return Account(
             title, f"Node {error.node} requests it.", "Write it as /device:GPU:0.", nodes
         )
+    if error.kind == "resource_elsewhere":
+        return _elsewhere(error)
     if error.device_missing:
         return _missing_device(error)
     if error.kind.startswith(("colocation", "resource")):
@@ -45,9 +54,22 @@ def _account(error: LoggedError) -> Account:
     )
 
 
+def _elsewhere(error: LoggedError) -> Account:
+    home, reader = map(short_name, error.requested) if len(error.requested) == 2 else _TWO_DEVICES
+    return Account(
+        f"{error.node} is on {home}, but is used from {reader}",
+        "An op, or a function that XLA compiles, cannot reach a variable on another device.",
+        f"Create it on {reader}, or turn off jit_compile. An int32 variable stays on the CPU, "
+        "so use int64.",
+        tuple(filter(None, [error.node])),
+    )
+
+
 def _missing_device(error: LoggedError) -> Account:
-    wanted = listed(error.requested) or "a device"
+    wanted = listed(name.removeprefix(str(LOCALHOST)) for name in error.requested) or "a device"
     there = f"The devices were {listed(error.available, 8)}." if error.available else ""
+    named = error.node or error.op_type
+    stop = f"TensorFlow stopped at {named}; no op is at fault." if named else "No op is at fault."
     types = {name.rpartition("/")[2].partition(":")[0] for name in error.available}
     if error.wanted_type and error.available and error.wanted_type not in types:
         advice = (
@@ -56,10 +78,10 @@ def _missing_device(error: LoggedError) -> Account:
     elif "/job:" in wanted and "/job:localhost" not in wanted:
         advice = "Run it on the cluster it was built for, or import it with clear_devices=True."
     else:
-        advice = f"Correct the tf.device request, or {_SOFT}."
+        advice = f"Compare the tf.device request with tf.config.list_logical_devices(), or {_SOFT}."
     return Account(
         f"{wanted} is requested, but there is no such device",
-        f"TensorFlow stopped at {error.node or 'a node'}; no op is at fault. {there}".strip(),
+        f"{stop} {there}".strip(),
         advice,
         tuple(filter(None, [error.node])),
     )
@@ -100,11 +122,16 @@ def _blocked(error: LoggedError) -> Account:
     if error.requested:
         facts.append(f"The request is {listed(error.requested)}.")
     group = " and the variables it uses" if len(error.group_support) > 1 else ""
+    cure = f"Put it{group} under tf.device('/cpu:0'), or {_SOFT}."
+    if group and "_Arg" in error.group_support:
+        cure = (
+            "Create the variables that it uses under tf.device('/cpu:0'), or replace it. Soft "
+            "placement cannot move a variable that already exists."
+        )
     return Account(
         f"No {error.wanted_type} kernel for {ops}",
         " ".join(facts),
-        f"Put it{group} under tf.device('/cpu:0'), or {_SOFT}. `stepscope kernels "
-        f"{error.blocking_ops[0]}` shows which types have a kernel.",
+        f"{cure} `stepscope kernels {error.blocking_ops[0]}` shows which types have a kernel.",
         (*error.blocking_ops, *culprits),
     )
 

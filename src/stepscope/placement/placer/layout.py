@@ -73,7 +73,8 @@ class Layout:
     failure: Failure | None = None
 
     def label(self, node: int) -> str:
-        return f"{self.graph.names[node]} ({self.graph.op_types[node]})"
+        name, op_type = self.graph.names[node], self.graph.op_types[node]
+        return name if name == op_type else f"{name} ({op_type})"
 
     def can_run_on(self, node: int, device_type: str | None) -> bool:
         """Whether the node by itself could, whatever was requested."""

@@ -13,6 +13,7 @@ from stepscope.readers.log.block import LogBlock
 # What forums, Markdown and notebooks do to pasted text.
 _RESPELLED = {"\\_": "_", '\\"': '"', "\\'": "'", "\\n": " ", "\\t": " ", "\\[": "[", "\\]": "]"}
 _RESPELLED |= {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"}
+_RESPELLED |= {"&quot;": '"', "&#39;": "'", "&#x27;": "'", "&lt;": "<", "&gt;": ">"}
 _CONSOLE_WIDTHS = (79, 80, 99, 100, 119, 120, 132)
 _LOGGED_AS_WARNING = re.compile(r"(?:^|\W)[IW](?: |\d{4} [\d:.]+ +\d+ )\S+\.cc:\d+\]")
 

@@ -34,6 +34,15 @@ _HEADLINES = {
     "colocation_device_conflict": _COLOCATE,
     "unassignable": rf"Cannot assign a device (?:to node|for operation) {_FIRST}",
     "no_kernel_on_requested_type": r"Could not satisfy device specification '(?P<requested>[^']*)'",
+    "unknown_device": r"Unable to find any devices for spec (?P<requested>/[\w/:*]+)",
+    "unknown_device_eager": r"(?P<requested>/job:[\w/:]{1,200}) unknown device",
+    "resource_elsewhere": (
+        r"(?:Trying|Tried) to access resource (?P<node>\S+).{0,400}? located (?:in|on) device /"
+    ),
+    "kernel_lookup_failed": (
+        r"Multiple OpKernel registrations match NodeDef(?: at the same priority)? '"
+        rf"{_FIRST}.{{0,2000}}?'op: \"(?P<op_type>\w+)\""
+    ),
     "resource_moved": r"Failed to place the graph without changing",
 }
 _HEADLINE = re.compile("|".join(re.sub(r"\(\?P<\w+>", "(?:", form) for form in _HEADLINES.values()))
@@ -54,6 +63,7 @@ _REQUESTS = (
     r"explicit device specification '(/[^' ]+)",
     r"incompatible \w+: '([^']*)' and '([^']*)'",
     r"incompatible \w+ devices: (/\S+) vs (/[^\s.]+)",
+    r"located (?:in|on) device (/[\w/:]+) from device (/[\w/:]+)",
     r"requested_device_name_='([^']+)'",
     r"assigned_device_name_='([^']+)'",
 )
@@ -115,7 +125,7 @@ def _refined(kind: str, text: str) -> str:
         )
     if kind == "colocation_device_conflict" and "no device type supports" in text[:_HEADLINE_REACH]:
         return "colocation_no_common_type"
-    return "no_kernel" if kind == "no_kernel_eager" else kind
+    return kind.removesuffix("_eager")
 
 
 def _op_type(text: str, node: str | None) -> str | None:

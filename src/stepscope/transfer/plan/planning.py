@@ -6,18 +6,20 @@ from dataclasses import replace
 from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
 from stepscope.graph.model import Model
+from stepscope.placement.caveats import model_health, runtime_health, signature_health
 from stepscope.placement.wording import did_you_mean, listed
 from stepscope.transfer.plan.bodies import Body, Site, bodies_of, narrowed_to
 from stepscope.transfer.plan.boundaries import crossings, entering, leaving, total_bytes
 from stepscope.transfer.plan.partition import Group, Partitioner
 from stepscope.transfer.plan.profile import Measured, measured
 from stepscope.transfer.plan.result import Blocker, Cluster, Coverage, Crossing, NodeName, Plan
-from stepscope.transfer.plan.targets import CALLS, IDLE, Refusal, Target
+from stepscope.transfer.plan.targets import CALLS, IDLE, Device, Refusal, Target
 from stepscope.transfer.terminals import Feeds
 from stepscope.units import format_share, plural
 
 _MOST_WHAT_IFS = 25  # each one clusters the model again
 _NOTABLE_UNMATCHED_SHARE = 0.1
+_COMPILING_DEVICES = ("TPU", "XLA_CPU", "XLA_GPU")
 
 
 def plan_offload(
@@ -184,9 +186,19 @@ def _caveats(model: Model, target: Target, plan: Plan, times: Measured | None) -
             "This finds ops that XLA has no kernel for. A function without any may still fail to "
             "compile, as when a shape depends on the data.",
         )
-    if target.name.startswith(("GPU", "XLA_GPU")) and target.runtime.gpu_build is False:
-        message = f"{target.runtime.name} was built without GPU support, so lacks most GPU kernels."
-        yield Health(model.source, "warning", "not_a_gpu_build", message)
+    yield from model_health(model)
+    yield from signature_health(model)
+    if isinstance(target, Device):
+        yield from runtime_health(target.runtime, [target.name])
+    if isinstance(target, Device) and target.name in _COMPILING_DEVICES and plan.blockers:
+        yield Health(
+            target.runtime.name,
+            "warning",
+            "compiling_device",
+            f"{target.name} runs most ops by compiling them with XLA, not through the kernels "
+            "that are listed for it, so some of these blockers may be false. --target XLA_GPU_JIT "
+            "shows what XLA lacks.",
+        )
     used = {node.op for _, nodes in model.bodies() for node in nodes} if target.named_ops else set()
     if strange := sorted(op for op in {*target.named_ops} - used if not target.runtime.knows(op)):
         yield Health(
@@ -204,7 +216,8 @@ def _caveats(model: Model, target: Target, plan: Plan, times: Measured | None) -
             "info",
             "unknown_shapes",
             f"No size is known for {plural(unknown, 'tensor')} at a boundary. Fix the inputs' "
-            "shapes with --input, or save the graph with as_graph_def(add_shapes=True).",
+            "shapes with --input, or export the model with a fixed batch size (a GraphDef, with "
+            "add_shapes=True).",
         )
     if (
         times

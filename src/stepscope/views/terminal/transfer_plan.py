@@ -1,5 +1,7 @@
 """The answer of `transfer plan`."""
 
+from itertools import groupby
+
 from stepscope.transfer.plan.result import Blocker, Cluster, Plan
 from stepscope.units import UNKNOWN, format_bytes, format_share, plural
 from stepscope.views.terminal.screen import Column, Screen
@@ -19,7 +21,9 @@ def show_plan(screen: Screen, plan: Plan, limit: int) -> None:
         for blocker in plan.blockers[: limit or None]:
             _show_blocker(screen, blocker, len(plan.clusters), limit)
         if 0 < limit < len(plan.blockers):
-            screen.paragraph((f"and {len(plan.blockers) - limit:,} more (-n 0 shows all)", "dim"))
+            screen.paragraph(
+                (f"and {len(plan.blockers) - limit:,} more (--limit 0 shows all)", "dim")
+            )
     if plan.clusters:
         screen.heading("Clusters", "most ops first" if share is None else "most time first")
         total_ns = plan.profile.measured_ns if plan.profile and share is not None else None
@@ -46,12 +50,15 @@ def _show_blocker(screen: Screen, blocker: Blocker, clusters: int, limit: int) -
     if blocker.crossing_bytes:
         facts.append(f"{format_bytes(blocker.crossing_bytes)} to and from clusters")
     if blocker.clusters_if_supported not in (None, clusters):
-        facts.append(f"{plural(blocker.clusters_if_supported or 0, 'cluster')} if supported")
+        facts.append(f"clusters would go from {clusters:,} to {blocker.clusters_if_supported:,}")
     screen.paragraph(", ".join(facts), indent=4)
     named = blocker.nodes[:_NODES_NAMED] if limit else blocker.nodes
-    names = [f"{node.name} in {node.function}" if node.function else node.name for node in named]
+    names = [
+        ", ".join(node.name for node in nodes) + (f" in {function}" if function else "")
+        for function, nodes in groupby(named, lambda node: node.function)
+    ]
     more = f" and {blocker.count - len(named):,} more" * (blocker.count > len(named))
-    screen.paragraph((f"at {', '.join(names)}{more}", "dim"), indent=4)
+    screen.paragraph((f"at {'; '.join(names)}{more}", "dim"), indent=4)
 
 
 def _row(cluster: Cluster, total_ns: int | None, in_functions: bool) -> list[str]:

@@ -16,7 +16,7 @@ def show_first(
     screen: Screen, columns: Sequence[Column], rows: Sequence[Sequence[str]], limit: int
 ) -> None:
     shown = rows[: limit or None]
-    screen.table(columns, shown, len(rows) - len(shown), "-n 0 shows all")
+    screen.table(columns, shown, len(rows) - len(shown), "--limit 0 shows all")
 
 
 def show_lowering(screen: Screen, result: Lowering, path: str, limit: int) -> None:
@@ -51,7 +51,7 @@ def _show_causes(screen: Screen, causes: Sequence[Cause], limit: int) -> None:
         if op_type:
             screen.paragraph((f"at {listed(names, limit or len(names))}", "dim"), indent=4)
     if 0 < limit < len(nodes):
-        screen.paragraph((f"and {len(nodes) - limit:,} more (-n 0 shows all)", "dim"))
+        screen.paragraph((f"and {len(nodes) - limit:,} more (--limit 0 shows all)", "dim"))
 
 
 def show_inspection(screen: Screen, record: Inspection, limit: int) -> None:

@@ -8,10 +8,11 @@ from stepscope.readers.device_lists import DeviceRows
 from stepscope.readers.log.block import LogBlock
 from stepscope.readers.log.passages import Passages
 
-_TRIGGER = r"device\\?_type|DeviceAttributes\(|strength:|incarnation:"
+_TRIGGER = r"device\\?_type|DeviceAttributes\(|strength:|incarnation:|\[u?'/(?:device:CPU|cpu):0'"
 _ATTRIBUTES = re.compile(r'\bname: ?"(/[^" ]+)"\W{0,20}device_type: ?"(\w+)"')
 _SESSION = re.compile(r"_?DeviceAttributes\( ?(/[^, ]+), ?(\w+), ?(\d{1,18})\b")
 _CONFIG = re.compile(r"(?:Physical|Logical)Device\( ?name=u?'(/[^' ]+)', ?device_type=u?'(\w+)'")
+_NAMES = re.compile(r"\[u?'/(?:device:CPU|cpu):0'(?:, ?u?'/[\w:]+')*\]")
 _LINK = re.compile(r"\blink ?\{([^{}]*)\}")
 
 
@@ -32,6 +33,9 @@ class Scanner:
                 self._rows.add(name, "session", type=kind, memory_limit_bytes=int(limit) or None)
             for name, kind in _CONFIG.findall(passage.text):
                 self._rows.add(name, "config", type=kind)
+            for names in _NAMES.findall(passage.text):
+                for name in names.split("'")[1::2]:
+                    self._rows.add(name, "config")
         return self._rows.capture()
 
 

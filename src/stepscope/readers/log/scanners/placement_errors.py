@@ -18,6 +18,7 @@ _TRIGGER = (
     r"|not registered|No op named|Malformed device|Value for attr|Failed to place|Nodes "
     r"were connected"
     r"|Colocation (?:Debug|group|members)|mentions attr|device='"
+    r"|any devices for|unknown device|to access resource"
 )
 _LONGEST_MESSAGE = 1 << 20
 _TELLING = ("op_type", "attrs", "requested")
