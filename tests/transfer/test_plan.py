@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stepscope.proto import DT_FLOAT, DT_INT8, AttrValue, StepStats
+from stepscope.proto import DT_FLOAT, DT_INT8, DT_STRING, AttrValue, StepStats
 from tests.support.command import answer, health_codes, stepscope
 from tests.transfer.graphs import call, constant, function, node, placeholder, save
 
@@ -105,6 +105,14 @@ def test_kernel_lists_that_mislead_are_flagged(residual, arguments, code, severi
     health = plan(residual, *arguments)["health"]
 
     assert (code, severity) in [(entry["code"], entry["severity"]) for entry in health]
+
+
+def test_constants_that_a_target_refuses_rank_below_the_op_that_reads_them(tmp_path):
+    text = {"dtype": DT_STRING, "value": AttrValue(tensor={"dtype": DT_STRING})}
+    join = node("join", "StringJoin", "a", "b", T=None, N=AttrValue(i=2))
+    graph = save(tmp_path, node("a", "Const", **text), node("b", "Const", **text), join)
+
+    assert list(blockers(plan(graph, "GPU"), "count").items()) == [("StringJoin", 1), ("Const", 2)]
 
 
 def test_supposing_an_op_joins_the_clusters(residual):

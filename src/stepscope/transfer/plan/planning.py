@@ -126,6 +126,7 @@ class _Planner:
             blockers[:_MOST_WHAT_IFS],
             key=lambda entry: (
                 -(entry.time_ns or 0),
+                entry.op_type == "Const",  # it only feeds the op that is the real obstacle
                 -entry.count,
                 entry.clusters_if_supported or 0,
             ),

@@ -15,8 +15,8 @@ def show_plan(screen: Screen, plan: Plan, limit: int) -> None:
     share = plan.profile.share if plan.profile else None
     if share is not None:
         screen.paragraph(f"They take {format_share(share)} of the measured time.", indent=0)
+    order = "most ops first" if share is None else "most time first"
     if plan.blockers:
-        order = "most ops first" if share is None else "most time first"
         screen.heading("Blockers", order)
         for blocker in plan.blockers[: limit or None]:
             _show_blocker(screen, blocker, len(plan.clusters), limit)
@@ -25,7 +25,7 @@ def show_plan(screen: Screen, plan: Plan, limit: int) -> None:
                 (f"and {len(plan.blockers) - limit:,} more (--limit 0 shows all)", "dim")
             )
     if plan.clusters:
-        screen.heading("Clusters", "most ops first" if share is None else "most time first")
+        screen.heading("Clusters", order)
         total_ns = plan.profile.measured_ns if plan.profile and share is not None else None
         columns = [Column("ops"), *[Column("time")] * bool(total_ns), Column("in"), Column("out")]
         columns.append(Column("last node", "name"))
