@@ -94,6 +94,19 @@ def test_calls_that_run_far_ahead_of_their_work(tmp_path, first_run, runs, expec
     assert ("steps_unfinished" in health_codes(time)) == (0 in expected_ms)
 
 
+def test_an_xla_op_is_done_before_the_ops_that_waited_for_it(tmp_path):
+    profile = Profile()
+    profile.add("/host:CPU", "python", "PjitFunction(step)", 0, 45 * MS)
+    for line, name, start_ms, duration_ms in [("a", "dot", 1, 1), ("b", "add", 41, 3)]:
+        profile.add("/host:CPU", line, name, start_ms * MS, duration_ms * MS, hlo_op=name)
+    profile.add("/host:CPU", "b", "end: add", 44 * MS, 0)
+    profile.add("/host:CPU", "b", "end: dot", 44 * MS + 9000, 0)
+    time = answer("time", saved(profile.space, tmp_path / "profile"), "--speedup", "dot=2")
+    path = [(entry["name"], entry["duration_ns"]) for entry in time["critical_path"]]
+    assert path == [("dot", 40 * MS), ("add", 3 * MS)]
+    assert time["what_if"]["predicted_ns"] == 25 * MS
+
+
 def test_the_profilers_chrome_trace_equals_its_xplane(traces):
     from_json, from_xplane = (
         answer("time", traces / f"jax_scan.{kind}.gz") for kind in ("trace.json", "xplane.pb")

@@ -13,6 +13,7 @@ from stepscope.readers.profile.hlo import hlo_type
 HOST_DEVICE = "/device:CPU:0"
 PIPELINE_LANES = r"^tf_data_"
 _ROUNDING_NS = 2
+_BACK_TO_BACK_NS = 100_000
 _PLACE = ["line", "lane", "start_ns", "duration_ns"]
 _RECEIVES = ["_Recv", "_HostRecv"]
 
@@ -82,7 +83,7 @@ def _until_done(compiled: pl.DataFrame, plane: Plane) -> pl.DataFrame:
     name = pl.col("event").cast(pl.String).str.strip_prefix("end: ").cast(Text)
     done = (
         plane.events.filter(pl.col("role") == "hlo_done")
-        .select(name=name, done_ns="start_ns")
+        .select(name=name, done_ns="start_ns", done_line="line")
         .sort("done_ns")
     )
     paired = compiled.sort("start_ns").join_asof(
@@ -95,7 +96,30 @@ def _until_done(compiled: pl.DataFrame, plane: Plane) -> pl.DataFrame:
     )
     later = (pl.col("done_ns") - pl.col("start_ns") - pl.col("duration_ns")).clip(0)
     has_body = pl.col("op_type").is_in(["while", "conditional", "cond", "call"])
-    return paired.with_columns(async_ns=pl.when(~has_body).then(later)).drop("done_ns")
+    if paired.select(((later > _BACK_TO_BACK_NS) & ~has_body).any()).item():
+        paired = _before_successors(paired, paired.filter(~has_body))
+    return paired.with_columns(async_ns=pl.when(~has_body).then(later)).drop("done_ns", "done_line")
+
+
+def _before_successors(paired: pl.DataFrame, leaves: pl.DataFrame) -> pl.DataFrame:
+    """The thread that finishes an op first runs those that waited for it, and only then says so.
+
+    So `done_ns` moves back to the start of any unbroken run of ops that leads up to it.
+    """
+    reach = (pl.col("start_ns") + pl.col("duration_ns")).cum_max()
+    opens = (pl.col("start_ns") - reach.shift() > _BACK_TO_BACK_NS).fill_null(True)
+    runs = leaves.select(
+        done_line="line",
+        last_ns="start_ns",
+        run_start_ns=pl.when(opens).then("start_ns").forward_fill().over("line"),
+        run_end_ns=reach.over("line"),
+    )
+    joined = paired.sort("done_ns").join_asof(
+        runs, left_on="done_ns", right_on="last_ns", by="done_line", check_sortedness=False
+    )
+    follows_run = pl.col("done_ns") - pl.col("run_end_ns") <= _BACK_TO_BACK_NS
+    done_ns = pl.when(follows_run).then("run_start_ns").otherwise("done_ns")
+    return joined.with_columns(done_ns=done_ns).select(paired.columns).sort("start_ns")
 
 
 def _nested(ops: pl.DataFrame) -> pl.DataFrame:
