@@ -7,7 +7,7 @@ import pytest
 
 import stepscope
 from stepscope.proto import AttrValue, KernelDef, KernelList
-from tests.placement.graphs import feed, graph, node, saved, value_of
+from tests.placement.graphs import feed, function, graph, node, saved, value_of
 from tests.support.command import answer, health_codes
 from tests.support.command import stepscope as run
 
@@ -168,6 +168,15 @@ def test_compat_checks_kernels_values_and_removals(tmp_path):
         ("removed_op", "BatchMatrixDiag"),
     }
     assert "only for T=float32" in " ".join(run("compat", tmp_path / "graph.pb").out.split())
+
+
+@pytest.mark.parametrize(("preferred", "missing"), [(b"GPU", []), (b"CPU", ["CudnnRNN"])])
+def test_a_function_for_another_device_needs_no_kernel(tmp_path, preferred, missing):
+    body = function("lstm", {}, [node("rnn", "CudnnRNN", T="float32")], {})
+    body["attr"] = {"api_preferred_device": AttrValue(s=preferred)}
+    model = saved(tmp_path, graph(node("start", "NoOp"), functions=[body]))
+
+    assert run("compat", model, "--device", "CPU", "--json").json["missing_kernels"] == missing
 
 
 def test_runtime_list():

@@ -12,7 +12,7 @@ from stepscope.graph.ops import Op
 from stepscope.graph.runtime import Runtime
 from stepscope.placement.caveats import model_health, runtime_health
 from stepscope.placement.kernel_gaps import describe_gaps, forbidden_values, gap_of, spell_values
-from stepscope.placement.node_roles import compiled_functions, needs_kernel
+from stepscope.placement.node_roles import compiled_functions, needs_kernel, unchosen_functions
 from stepscope.proto import NodeDef
 
 ProblemKind: TypeAlias = Literal[
@@ -61,11 +61,11 @@ def check_compat(model: Model, runtime: Runtime, device_types: Iterable[str] = (
     """A node needs a kernel on one of `device_types`: by default the CPU or, if built, the GPU."""
     types = tuple(device_types) or (("CPU",) if runtime.gpu_build is False else ("CPU", "GPU"))
     checker = _Checker(model, runtime, types)
-    compiled = compiled_functions(model)
+    exempt = compiled_functions(model) | unchosen_functions(model, types)
     uses: dict[_Fault, list[Use]] = {}
     for function, nodes in model.bodies():
         for node in nodes:
-            for fault in checker.faults(node, is_compiled=function in compiled):
+            for fault in checker.faults(node, runs_kernels=function not in exempt):
                 uses.setdefault(fault, []).append(Use(node.name, function))
     problems = sorted(
         _problems(model, uses), key=lambda problem: (_order(problem), problem.subject)
@@ -126,7 +126,7 @@ class _Checker:
         self._ops = runtime.ops_with(model)
         self._producer = model.graph.versions.producer
 
-    def faults(self, node: NodeDef, is_compiled: bool) -> list[_Fault]:
+    def faults(self, node: NodeDef, runs_kernels: bool) -> list[_Fault]:
         runtime, op = self._runtime, self._ops.get(node.op)
         if op and op.is_function:
             return []
@@ -134,7 +134,7 @@ class _Checker:
             return [_Fault("missing_op", node.op, "not registered")]
         faults = list(self._against_definition(node, op)) if op and not runtime.bare else []
         untypable = any(fault.kind in ("missing_attr", "invalid_value") for fault in faults)
-        if not untypable and not is_compiled and needs_kernel(node):
+        if not untypable and runs_kernels and needs_kernel(node):
             faults += self._missing_kernel(node)
         return faults
 

@@ -1,5 +1,7 @@
 """Which nodes of a model run on a kernel of their own."""
 
+from collections.abc import Collection
+
 from stepscope.graph.model import Model
 from stepscope.proto import NodeDef
 
@@ -7,6 +9,7 @@ REPLACED_OPS = frozenset({"AccumulateNV2", "ParallelConcat"})
 """A Session replaces these with other ops before it looks for kernels."""
 
 _COMPILE_ATTR = "_XlaMustCompile"
+_PREFERRED_ATTR = "api_preferred_device"
 
 
 def needs_kernel(node: NodeDef) -> bool:
@@ -33,3 +36,21 @@ def compiled_functions(model: Model) -> set[str]:
     }
     inside = (node for name in compiled for node in model.functions[name].node_def)
     return compiled | set(model.reachable_functions(inside))
+
+
+def unchosen_functions(model: Model, device_types: Collection[str]) -> set[str]:
+    """Versions for another device, such as the cuDNN form that tf-keras saves of an LSTM.
+
+    Grappler swaps one in only on its device, so elsewhere it needs no kernels, unless a signature
+    calls it directly.
+    """
+    versions = {
+        name
+        for name, function in model.functions.items()
+        if _PREFERRED_ATTR in function.attr
+        and function.attr[_PREFERRED_ATTR].s.decode(errors="replace") not in device_types
+    }
+    if not versions:
+        return versions
+    inside = (node for name in versions for node in model.functions[name].node_def)
+    return {*versions, *model.reachable_functions(inside)} - {*model.reachable_functions()}

@@ -194,11 +194,14 @@ def _add(attrs: Attrs, a: Array, b: Array, *bounds: Array) -> tuple[Any, ...]:
     wide = Range.of(-reach * f32(1 << 14), reach * f32(1 << 14))
 
     def widened(codes: Array, given: Range, is_scalar: bool) -> Array:
+        """A scalar is converted exactly; a tensor in steps of a whole number of codes."""
+
+        def exactly(code: int) -> int:
+            return wide.nearest(given.decode_one(code, np.uint8), np.int32)
+
         if is_scalar:
-            code = wide.nearest(given.decode_one(codes.item(), np.uint8), np.int32)
-            return np.full(codes.shape, code, np.int32)
-        zero, one = (wide.encode_one(given.decode_one(q, np.uint8), np.int32) for q in (0, 1))
-        return (zero + codes.astype(np.int64) * (one - zero)).astype(np.int32)
+            return np.full(codes.shape, exactly(codes.item()), np.int32)
+        return (exactly(0) + codes.astype(np.int64) * (exactly(1) - exactly(0))).astype(np.int32)
 
     terms = widened(a, range_a, a.size == 1), widened(b, range_b, b.size == 1 != a.size)
     return np.add(*_paired(*terms)), wide.low, wide.high
