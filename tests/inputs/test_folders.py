@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from stepscope import proto
 from tests.support.command import answer, health_codes, stepscope
 from tests.support.traces import MS, Node, event_file, executed, saved
 
@@ -99,3 +100,13 @@ def test_a_record_with_a_wrong_checksum_is_passed_over():
     time = answer("time", "-", stdin=gzip.compress(event_file(runs).replace(b"op1 =", b"opX =")))
     assert names(time) == {"op0", "op2"}
     assert "bad_checksum" in health_codes(time)
+
+
+def test_a_saved_model_is_sent_to_place(tmp_path):
+    model = proto.SavedModel()
+    model.meta_graphs.add().graph_def.node.add(name="x", op="Placeholder")
+    saved(model, tmp_path / "saved_model.pb")
+    outcome = stepscope("report", tmp_path)
+    assert outcome.code == 2
+    assert "is a SavedModel" in outcome.err
+    assert "stepscope place" in outcome.err

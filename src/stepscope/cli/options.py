@@ -6,7 +6,7 @@ import typer
 
 Paths = Annotated[
     list[str],
-    typer.Argument(metavar="PATH...", help="Files or folders of one run; - for standard input."),
+    typer.Argument(metavar="PATH", help="Files or folders of one run; - for standard input."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the whole answer as one JSON object.")]
 Run = Annotated[

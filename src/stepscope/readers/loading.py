@@ -9,6 +9,7 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.health import Health
 from stepscope.errors import InputError, UnrecognisedInputError, UsageError
 from stepscope.readers.merging import merge
+from stepscope.readers.refusals import not_a_run
 from stepscope.readers.registry import format_named, read_source
 from stepscope.readers.request import Format, Request
 from stepscope.readers.runs import MANIFEST_NAME, Run, graphs_beside, runs_in
@@ -72,6 +73,8 @@ class _Loader:
                 return [*parts, CaptureData(health=tuple(notes))]
         if failures:
             raise failures[0]
+        if any(Path(folder, "saved_model.pb").exists() for folder in folders):
+            raise UnrecognisedInputError(where, not_a_run("SavedModel"))
         raise UnrecognisedInputError(where, "holds no trace, profile or log that stepscope reads")
 
     def _read_what_is_ours(

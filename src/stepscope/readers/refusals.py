@@ -42,12 +42,15 @@ def refuse_if_foreign(source: Source) -> None:
         )
 
 
+def not_a_run(message_name: str) -> str:
+    command = _OTHER_COMMANDS.get(message_name, "convert")
+    return f"is a {message_name}, not a record of a run; try `stepscope {command}`"
+
+
 def unrecognised(source: Source) -> InputError:
     detected = detect_message(source)
     if detected:
-        name = detected.message_type.DESCRIPTOR.name
-        command = _OTHER_COMMANDS.get(name, "convert")
-        problem = f"is a {name}, not a record of a run; try `stepscope {command}`"
+        problem = not_a_run(detected.message_type.DESCRIPTOR.name)
     elif source.cut_off:
         return MalformedInputError(source.name, "is cut off too early to tell its format")
     else:

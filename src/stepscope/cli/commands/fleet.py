@@ -22,7 +22,7 @@ def fleet(
     paths: Annotated[
         list[str],
         typer.Argument(
-            metavar="PATH...", help="A folder with every host's files, or a path for each host."
+            metavar="PATH", help="A folder with every host's files, or a path for each host."
         ),
     ],
     scheduler: Annotated[

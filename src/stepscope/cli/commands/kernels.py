@@ -14,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 def kernels(
     op: Annotated[
-        str | None, typer.Argument(metavar="[OP]", help="An op, or a pattern such as 'Conv*'.")
+        str | None, typer.Argument(metavar="OP", help="An op, or a pattern such as 'Conv*'.")
     ] = None,
     runtime: RuntimeName = "tf2.22",
     devices: Annotated[

@@ -11,13 +11,15 @@ import typer
 
 def register(app: typer.Typer) -> None:
     # Options after the command's name are the command's own, even without `--`.
-    app.command(context_settings={"allow_interspersed_args": False})(record)
+    app.command(
+        options_metavar="[OPTIONS] --", context_settings={"allow_interspersed_args": False}
+    )(record)
 
 
 def record(
     command: Annotated[
         list[str],
-        typer.Argument(metavar="-- COMMAND...", help="The program, as you would run it anyway."),
+        typer.Argument(metavar="COMMAND", help="The program, as you would run it anyway."),
     ],
     output: Annotated[
         str | None,

@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 def list_runtimes(
     files: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="Dumps to describe as well.")
+        list[str] | None, typer.Argument(metavar="FILE", help="Dumps to describe as well.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -26,9 +26,7 @@ def sql(
     ] = None,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="PATH...", help="Files or folders of one run; - for standard input."
-        ),
+        typer.Argument(metavar="PATH", help="Files or folders of one run; - for standard input."),
     ] = None,
     tables: Annotated[
         bool,

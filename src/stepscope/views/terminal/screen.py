@@ -72,9 +72,13 @@ class Screen:
     ) -> None:
         """Wrapped text. A part is a string, or a string and its style."""
         text = _styled(parts)
-        width = min(self.width, _WIDEST_PROSE) - indent - hang
-        for number, line in enumerate(text.wrap(self._console, width, overflow="fold")):
-            self._print(Text(" " * (indent + (hang if number else 0))) + line)
+        width = min(self.width, _WIDEST_PROSE) - indent
+        first = text.wrap(self._console, width, overflow="fold")[0]
+        first.rstrip()
+        self._print(Text(" " * indent) + first)
+        if rest := text.plain[len(first) :].lstrip():
+            for line in text[-len(rest) :].wrap(self._console, width - hang, overflow="fold"):
+                self._print(Text(" " * (indent + hang)) + line)
 
     def line(self, *parts: str | tuple[str, str], indent: int = _INDENT) -> None:
         """Text that must not wrap, such as a chart."""
