@@ -30,8 +30,8 @@ def test_slow_input_is_found(recorded):
 def test_the_leak_is_found_with_its_size(recorded):
     result, findings = recorded("leak")
     assert findings[0]["kind"] == "leak"
-    (leak,) = answer("memory", result.folder)["allocators"][0]["leaks"]
-    assert leak["bytes_per_step"] == 512 * 784 * 4
+    leaks = answer("memory", result.folder)["allocators"][0]["leaks"]
+    assert [leak["bytes_per_step"] for leak in leaks] == [512 * 784 * 4, 4]  # outputs and loss
 
 
 def test_running_out_of_memory_is_found_with_its_dump(recorded):
