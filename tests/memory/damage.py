@@ -1,5 +1,6 @@
 """What happens to a log on its way to us."""
 
+import json
 import textwrap
 
 DAMAGE = {
@@ -10,6 +11,9 @@ DAMAGE = {
     "colours": lambda line: f"\x1b[32m{line}\x1b[0m",
     "progress bar": lambda line: f" 3/9 ━━━━━━ 1s/step{line}",
     "container": lambda line: f"2024-01-02T03:04:05.678Z stderr F {line}",
+    "unknown prefix": lambda line: f"[2026-01-01, 10:00:00 UTC] {{pod.py:356}} INFO - {line}",
+    "docker's file": lambda line: json.dumps({"log": f"\x1b[1m{line}\n", "stream": "stderr"}),
+    "saved notebook": lambda line: f"      {json.dumps(line + chr(10))},",
     "other output": lambda line: f"{line}\nloss: {{'a': 0.5}}",
     "wrapped at words": lambda line: textwrap.fill(line, 72, break_on_hyphens=False),
     "wrapped at a column": lambda line: "\n".join(

@@ -102,6 +102,19 @@ def test_two_leaks_with_one_last_holder_stay_apart(leaks):
     assert leaks(training(12, keep_two)) == {"head": 4000, "other": 4000}
 
 
+@pytest.mark.parametrize(("room", "checked"), [(0, True), (5, True), (99, False)])
+def test_unlogged_buffers_that_pile_up_leave_leaks_open(ask, room, checked):
+    store = cache(room)
+
+    def keep_an_eager_result(log, step, result):
+        store(log, step, log.take(50_000))
+        log.free(result)
+
+    answer = ask(training(16, keep_an_eager_result))
+    assert answer["allocators"][0]["leaks_checked"] == checked
+    assert ("unlogged_growth" in {remark["code"] for remark in answer["health"]}) != checked
+
+
 def replaced_each_step(size_at):
     kept = []
 

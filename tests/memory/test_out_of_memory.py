@@ -1,6 +1,7 @@
 """Dumps and errors in each form that TensorFlow and XLA have printed them."""
 
 import random
+import re
 import textwrap
 
 import pytest
@@ -14,6 +15,7 @@ from tests.memory.logs import (
     MIB,
     POOL,
     PREFIXES,
+    REGIONS,
     dump,
     training,
 )
@@ -385,9 +387,38 @@ def test_the_asynchronous_allocator(expect):
     expect(lines, allocator="gpu_async_0", in_use_bytes=6000, verdict="exhausted")
 
 
-def test_a_leak_that_fills_memory_comes_first_in_the_advice(ask):
+@pytest.mark.parametrize("asked", [REQUEST, LARGEST_FREE + 256], ids=["exhausted", "fragmented"])
+def test_a_leak_that_fills_memory_comes_first_in_the_advice(ask, asked):
     log = training(8, lambda log, step, result: log.allocate("hoard", 20 * MIB))
-    assert "leak of hoard" in finding(ask, log.lines + dump("2.6", REQUEST))["advice"]
+    assert "leak of hoard" in finding(ask, log.lines + dump("2.6", asked))["advice"]
+
+
+def test_an_error_cut_off_within_the_allocators_name_joins_its_dump(expect):
+    expect([*dump("2.6", REQUEST), ERROR[:-3]], allocator=ALLOCATOR, raised=True)
+
+
+def test_advice_on_fragments_fits_the_allocator_and_its_pool(ask):
+    def joined_to_first(found):
+        return f"at {int(found[1], 16) - (1 << 32) + sum(map(abs, REGIONS[0])):x}"
+
+    def advice(name, one_region=False):
+        lines = dump("2.6", LARGEST_FREE + 256, name=name)
+        if one_region:
+            second = max(at for at, line in enumerate(lines) if "Next region" in line)
+            lines = [line for line in lines[:second] if "Next region" not in line] + [
+                re.sub(r"at (\w+)", joined_to_first, line) for line in lines[second + 1 :]
+            ]
+        return finding(ask, lines)["advice"]
+
+    assert "nearly full" in advice("GPU_0_bfc")
+    assert "memory growth" in advice("GPU_0_bfc")
+    assert "memory growth" not in advice("GPU_0_bfc", one_region=True)
+    assert "TF_GPU_ALLOCATOR" not in advice("mklcpu")
+
+
+def test_a_request_above_the_limit_leads_the_failures_beside_it(ask):
+    lines = dump("2.6", LARGEST_FREE + 256, op="bystander") + dump("2.6", 2 * POOL, op="giant")
+    assert finding(ask, lines)["evidence"].startswith("giant asked")
 
 
 @pytest.mark.parametrize("seed", range(36))

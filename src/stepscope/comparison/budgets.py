@@ -136,7 +136,10 @@ def leaks(allocators: Sequence[Allocator]) -> Check | Undecided:
     steps = plural(min(len(allocator.steps) for allocator in allocators), "step")
     grows = any(allocator.leaks for allocator in allocators)
     what = "No more than a list of numbers" if grows else "Nothing"
-    return Check("no_leaks", True, f"{what} piles up over {steps}.", 0, 0)
+    message = f"{what} piles up over {steps}."
+    if any(each.unlogged_allocations and each.peak_quality != "exact" for each in allocators):
+        message += " Of the buffers that went unlogged, only the number is known."
+    return Check("no_leaks", True, message, 0, 0)
 
 
 def baseline(diff: DiffResult) -> Check | Undecided:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stepscope.capture.health import Health
-from stepscope.memory.leaks import FEWEST_STEPS, find_leaks, leaks_of_traces
+from stepscope.memory.leaks import FEWEST_STEPS, find_leaks, leaks_of_traces, unlogged_pile_up
 from stepscope.memory.replay import Replay, replay
 from stepscope.memory.result import Allocator, Buffer, Group, Moment, Step, records
 from stepscope.memory.steps import step_starts
@@ -21,6 +21,10 @@ _UNSURE_CHUNKS = (
 _LARGE_SET_UP = (
     "The log gives no size for the temporaries that made the weights, which may have taken more "
     "than any step, so the peak is a lower bound. `stepscope record --memory` logs them."
+)
+_UNLOGGED_GROWTH = (
+    "Step after step, buffers are made that the log neither describes nor frees, so it cannot rule "
+    "out a leak. `stepscope record --memory` names those of eager ops, and a profile those of XLA."
 )
 
 
@@ -41,7 +45,7 @@ def analyse_allocator(
         lifetime_peak_bytes=told["lifetime_peak_bytes"],
         unlogged_allocations=told["unlogged"],
     )
-    remark = told["remark"]
+    remark, health = told["remark"], []
     played = None if told["coverage"] == "none" else replay(events)
     if played and len(played.usage):
         allocator = _with_peak(_with_steps(allocator, played), played, seen or 0)
@@ -52,12 +56,19 @@ def analyse_allocator(
             remark = _LARGE_SET_UP
         elif told["coverage"] == "whole" and played.levels.max() == peak:
             allocator = replace(allocator, peak_quality="exact")
+        starts = np.array([step.event for step in allocator.steps], np.int64)
+        has_gaps = told["coverage"] == "partial" and told["unlogged"]
+        if has_gaps and allocator.leaks_checked and unlogged_pile_up(played, events, starts):
+            allocator = replace(allocator, leaks_checked=False)
+            message = f"{allocator.name}: {_UNLOGGED_GROWTH}"
+            health.append(Health(allocator.source, "info", "unlogged_growth", message))
     if not remark:
-        return allocator, []
+        return allocator, health
     if allocator.peak_bytes is None:
         return allocator, [Health(allocator.source, "warning", "no_peak", remark)]
     code = "peak_is_lower_bound" if allocator.peak_quality == "lower_bound" else "unsized_buffers"
-    return allocator, [Health(allocator.source, "info", code, f"{allocator.name}: {remark}")]
+    health.append(Health(allocator.source, "info", code, f"{allocator.name}: {remark}"))
+    return allocator, health
 
 
 def _with_steps(allocator: Allocator, played: Replay) -> Allocator:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stepscope.memory.replay import held_over
+from stepscope.memory.replay import Replay, held_over
 from stepscope.memory.result import Leak, parse_shape
 
 FEWEST_STEPS = 4
@@ -72,6 +72,25 @@ def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -
     return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
 
 
+def unlogged_pile_up(played: Replay, events: pl.LazyFrame, starts: Series) -> bool:
+    """Whether ever more buffers are in use that a log never describes, such as eager results.
+
+    Ids count up, so the gaps tell how many were made before each step. Their frees are logged.
+    """
+    ids = played.buffers.select("buffer", "allocated").sort("buffer").with_row_index("described")
+    firsts = ids.filter(pl.col("allocated").is_in(starts.tolist())).sort("allocated")
+    frees = (
+        events.filter(pl.col("kind") == "free")
+        .select("buffer", "position")
+        .drop_nulls()
+        .join(ids.lazy(), on="buffer", how="anti")
+        .collect()
+    )
+    freed = frees["position"].sort().search_sorted(played.usage["position"].gather(starts))
+    held = (firsts["buffer"].cast(pl.Int64) - firsts["described"] - freed).to_numpy()
+    return _goes_on(_rises(held), len(starts))
+
+
 def _under_usual_op(carried: pl.DataFrame, steps: int) -> pl.DataFrame:
     """Put one result's buffers under the op that allocates them most often.
 
@@ -118,7 +137,7 @@ def _growing(carried: pl.DataFrame, steps: int) -> Iterator[Leak]:
         count = held_over(steps, own["since"], own["until"], own["bytes"].clip(1, 1))
         # Sizes that vary can hide the growth, which the number of buffers then shows.
         rises = max(_rises(held), _rises(count), key=len)
-        if len(rises) < _FEWEST_RISES or steps - rises[-1] > np.diff(rises[1:]).max():
+        if not _goes_on(rises, steps):
             continue
         first, last = rises[len(rises) // 4], rises[-1]
         rate = round(int(held[last] - held[first]) / int(last - first))
@@ -131,6 +150,11 @@ def _rises(held: Series) -> Series:
     """The steps from which the holdings stay above all that they were before."""
     lowest_after = np.minimum.accumulate(held[::-1])[::-1]
     return np.flatnonzero(lowest_after[1:] > np.maximum.accumulate(held)[:-1]) + 1
+
+
+def _goes_on(rises: Series, steps: int) -> bool:
+    """Whether there are enough rises, and the next is not yet overdue when the steps end."""
+    return len(rises) >= _FEWEST_RISES and bool(steps - rises[-1] <= np.diff(rises[1:]).max())
 
 
 def _total_grows(totals: Series, rate: int) -> bool:

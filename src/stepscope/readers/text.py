@@ -28,10 +28,10 @@ def text_blocks(source: Source) -> Iterator[str]:
             limit = format_bytes(MAX_LINE_CHARACTERS)
             raise LimitError(source.name, f"has a line longer than the limit of {limit}")
         if end:
-            yield _clean_log(text[:end])
+            yield clean_log(text[:end])
     # Where the end is known to be lost, the last number may be short of some digits.
     if unfinished and (unfinished.endswith("\r") or not source.cut_off):
-        yield _clean_log(unfinished + "\n")
+        yield clean_log(unfinished + "\n")
 
 
 def whole_text(source: Source) -> str:
@@ -57,7 +57,7 @@ def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
     return pieces
 
 
-def _clean_log(text: str) -> str:
+def clean_log(text: str) -> str:
     """A web page turns spaces into no-break ones. In a saved message they may be content."""
     return _clean(text).replace("\xa0", " ")
 

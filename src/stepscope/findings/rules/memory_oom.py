@@ -13,6 +13,8 @@ from stepscope.units import format_bytes, plural
 _HOLDERS_NAMED = 3
 # It has no limit of its own and prints no dump.
 _MALLOC = "cpu"
+# With more of the limit than this in use, some fragmentation is unavoidable.
+_NEARLY_FULL = 0.8
 _CAUSES = {
     "too_large": "one request is larger than the whole limit",
     "exhausted": "the memory was used up",
@@ -41,8 +43,6 @@ _ADVICE_BY_VERDICT = {
     "exhausted": _LESS_AT_ONCE,
     "pool_could_not_grow": "Something else holds the device's memory. Look for other processes "
     "(`nvidia-smi`) or a second framework in this one, and stop them or give each a fixed limit.",
-    "fragmented": "Turn memory growth off, so that the pool is one region, or set "
-    "TF_GPU_ALLOCATOR=cuda_malloc_async. Keeping shapes the same from step to step helps too.",
 }
 
 
@@ -50,7 +50,11 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     result = evidence.of(analyse_memory)
     if not result.ooms:
         return
-    oom = min(result.ooms, key=lambda oom: (not oom.raised, oom.verdict is None))
+    # Whatever is done about the others, a request above the limit would still fail.
+    oom = min(
+        result.ooms,
+        key=lambda oom: (not oom.raised, oom.verdict is None, oom.verdict != "too_large"),
+    )
     title = "Out of memory" + (f" on {oom.allocator}" if oom.allocator else "")
     if oom.verdict:
         title += f": {'probably ' if oom.verdict_inferred else ''}{_CAUSES[oom.verdict]}"
@@ -144,12 +148,14 @@ def _advice(oom: Oom, result: MemoryResult) -> str:
         leak for each in result.allocators if each.name == oom.allocator for leak in each.leaks
     ]
     leaked = sum(leak.held_bytes for leak in leaks)
-    if oom.verdict == "exhausted" and leaked > (oom.in_use_bytes or 0) / 4:
+    if oom.verdict in ("exhausted", "fragmented") and leaked > (oom.in_use_bytes or 0) / 4:
         return f"Fix the leak of {leaks[0].op or 'buffers'} first: it holds {format_bytes(leaked)}."
     if oom.verdict == "pool_could_not_grow" and "host" in (oom.allocator or ""):
         return "The host has no more memory to pin. Prefetch less, or free some of the host's RAM."
     if oom.purpose and oom.verdict != "pool_could_not_grow":
         return _ADVICE_BY_PURPOSE[oom.purpose]
+    if oom.verdict == "fragmented":
+        return _against_fragments(oom)
     if oom.verdict:
         return _ADVICE_BY_VERDICT[oom.verdict]
     if oom.allocator == _MALLOC:
@@ -158,3 +164,22 @@ def _advice(oom: Oom, result: MemoryResult) -> str:
     if oom.driver_refusals:
         return f"{_ADVICE_BY_VERDICT['pool_could_not_grow']} {more}"
     return f"{_LESS_AT_ONCE} {more}"
+
+
+def _against_fragments(oom: Oom) -> str:
+    """The settings exist only for a GPU's own memory, and one region is not a grown pool."""
+    sentences = []
+    if oom.limit_bytes and (oom.in_use_bytes or 0) > _NEARLY_FULL * oom.limit_bytes:
+        sentences.append(
+            "The pool is also nearly full, so first hold less, as with a smaller batch."
+        )
+    if not (oom.allocator or "GPU_").startswith("GPU_"):
+        sentences.append("Raise the limit, or make the large tensors before the many small ones.")
+    elif len(oom.regions) == 1:
+        sentences.append("Set TF_GPU_ALLOCATOR=cuda_malloc_async, which can join free blocks.")
+    else:
+        sentences.append(
+            "Turn memory growth off, so that the pool is one region, or set "
+            "TF_GPU_ALLOCATOR=cuda_malloc_async."
+        )
+    return " ".join([*sentences, "Keeping shapes the same from step to step helps too."])

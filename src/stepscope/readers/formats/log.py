@@ -4,6 +4,7 @@ from stepscope.capture.data import CaptureData, concatenate
 from stepscope.errors import UnrecognisedInputError
 from stepscope.members import members_of
 from stepscope.readers.log.block import LogBlock, LogScanner
+from stepscope.readers.log.json_lines import without_json_quoting
 from stepscope.readers.request import Format, Request
 from stepscope.readers.source import Source
 from stepscope.readers.text import looks_like_text, text_blocks
@@ -15,7 +16,7 @@ def read(source: Source, request: Request) -> CaptureData:
     ]
     next_line = 1
     for text in text_blocks(source):
-        block = LogBlock(text, next_line)
+        block = without_json_quoting(LogBlock(text, next_line))
         for scanner in scanners:
             scanner.feed(block)
         next_line += len(block.all_lines)

@@ -17,6 +17,8 @@ _N = r"\d{1,19}"
 _EITHER = rf"(?:{SIZE}|{_N})"
 _NAME = r"[\w./>:-]*\w"
 _ALLOCATOR = r"[\w.-]*\w"
+# A log collector may put a prefix of any form on each line of a message.
+_NEXT_ROW = r"(?: |[^\n]{0,8}\n[^\n]{0,200}?\b)"
 
 # In the order in which they are written, except that chunks are the commonest.
 DUMP_FORMS = {
@@ -39,8 +41,8 @@ DUMP_FORMS = {
     rf"(?: memory_limit_: (?P<limit>{_N}) available)?",
     "summary": rf"largest free chunk[a-z\s]*(?P<free>{SIZE}), unallocated bytes "
     rf"(?P<unreserved>{SIZE}), pool size (?P<pool>{SIZE}), pool limit (?P<limit>{SIZE})",
-    "stats": rf"Limit: (?P<limit>{_EITHER}) InUse: (?P<in_use>{_EITHER})"
-    rf"(?: MaxInUse: (?P<peak>{_EITHER}))?",
+    "stats": rf"Limit: (?P<limit>{_EITHER}){_NEXT_ROW}InUse: (?P<in_use>{_EITHER})"
+    rf"(?:{_NEXT_ROW}MaxInUse: (?P<peak>{_EITHER}))?",
     "largest_free": rf"LargestFreeBlock: (?P<size>{_EITHER})",
     "map": r"[*_x]{60,}",
     "trailer": rf"Ran out of memory trying to allocate (?P<size>{SIZE})",

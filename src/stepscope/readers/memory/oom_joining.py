@@ -52,7 +52,8 @@ def _failure_of(error: Report, latest_first: list[Report]) -> Report | None:
 
 
 def _fits(error: Report, failure: Report) -> bool:
-    if error.allocator and failure.allocator and error.allocator != failure.allocator:
+    # The log may be cut off within the name.
+    if failure.allocator and not failure.allocator.startswith(error.allocator or ""):
         return False
     if (error.purpose == "library") != (failure.purpose == "library"):
         return False
