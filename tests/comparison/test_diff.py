@@ -77,6 +77,19 @@ def test_a_really_busy_machine_is_no_regression(fixtures):
     assert "busy machine" in result["reason"]
 
 
+def test_ops_that_slow_all_alike_count_on_a_quiet_machine_only(diff):
+    def steps(factor, busy):
+        """On a busy machine, each op gets a whole core in one step of twelve."""
+        return [
+            {f"op{op}": factor * (2 if busy and op != step else 1) for op in range(12)}
+            for step in range(12)
+        ]
+
+    assert diff(steps(1, False), steps(1.35, False))["verdict"] == "slower"
+    assert diff(steps(1, True), steps(1.35, True))["verdict"] == "inconclusive"
+    assert diff(steps(1, True), steps(2, True))["verdict"] == "slower"
+
+
 def test_one_step_a_side_is_inconclusive(diff):
     result = diff([MODEL], [MODEL | {"encode": 200}])
     assert (result["verdict"], result["noise"], result["ops"]) == ("inconclusive", None, [])

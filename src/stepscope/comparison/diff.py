@@ -78,13 +78,17 @@ def diff_runs(
     """`names` are what to call the runs; by default, their first files."""
     names = names or (before[SOURCES]["source"][0], after[SOURCES]["source"][0])
     old, new = Samples(before), Samples(after)
-    step = step_change(old, new, tolerance)
     ops = medians(old, "name"), medians(new, "name")
     types = medians(old, "op_type"), medians(new, "op_type")
     retyped, moved = alterations(old, new, "op_type"), alterations(old, new, "device")
     # Traced steps give an op's outputs, and a profile its inputs.
     reshaped = alterations(old, new, "shapes") if old.is_profile == new.is_profile else ()
     altered = {entry.name for entry in (*retyped, *moved, *reshaped)}
+    parts = tuple(_parts(old, new, tolerance))
+    changed = [*changed_times(old, new, ops, tolerance, altered), *added_and_removed(old, new, ops)]
+    by_type = _largest_first(changed_times(old, new, types, tolerance))
+    ops_moved = any(part.name == "ops" and part.change in ("slower", "faster") for part in parts)
+    step = step_change(old, new, tolerance, ops_moved and not (changed or by_type or altered))
     memory = analyse_memory(before), analyse_memory(after)
     health = (*before.health, *after.health, *memory[0].health, *memory[1].health)
     return DiffResult(
@@ -96,11 +100,9 @@ def diff_runs(
         tolerance=tolerance,
         before=_side(names[0], old),
         after=_side(names[1], new),
-        parts=tuple(_parts(old, new, tolerance)),
-        ops=_largest_first(
-            [*changed_times(old, new, ops, tolerance, altered), *added_and_removed(old, new, ops)]
-        ),
-        op_types=_largest_first(changed_times(old, new, types, tolerance)),
+        parts=parts,
+        ops=_largest_first(changed),
+        op_types=by_type,
         changed_types=retyped,
         changed_devices=moved,
         changed_shapes=reshaped,

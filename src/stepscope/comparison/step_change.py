@@ -1,7 +1,7 @@
 """The verdict on the step time, in figures and in words, and what casts doubt on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -25,12 +25,18 @@ class StepChange:
     noise: float | None = None
 
 
-def step_change(before: Samples, after: Samples, tolerance: float) -> StepChange:
+def step_change(before: Samples, after: Samples, tolerance: float, diffuse: bool) -> StepChange:
+    """`diffuse`: the ops as a whole changed their time, but none stands out or does other work."""
     old, new = before.median_ns, after.median_ns
     if old is None or new is None:
         lacking = "Neither run has a" if old == new else f"{_lacking(old is None, new is None)} no"
         return StepChange("inconclusive", f"{lacking} traced step. {RECORD_STEPS}")
-    judgement = judge(before.step_timings, after.step_timings, tolerance)
+    # A core that is shared slows even the best run of every op, so that takes more proof.
+    power = 2 if diffuse else 1
+    timings = [
+        replace(run.step_timings, disturbance=run.disturbance**power) for run in (before, after)
+    ]
+    judgement = judge(timings[0], timings[1], tolerance)
     if judgement.noise is None:
         lacking = _lacking(*(len(side.counted) < FEWEST_TIMINGS for side in (before, after)))
         reason = (
