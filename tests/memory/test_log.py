@@ -204,7 +204,7 @@ def test_a_log_cut_anywhere_in_a_line_keeps_the_lines_before(ask):
     first, second = log.lines
     for length in range(1, len(second), 31):
         result = ask(f"{first}\n{second[:length]}")
-        assert only(result)["peak_bytes"] == 1024, length
+        assert peak(result) == (1024, "lower_bound"), length
         assert health_codes(result) == {"cut_off"}, length
 
 

@@ -58,6 +58,24 @@ def test_what_a_step_keeps_leaks_only_if_the_total_grows(allocators, growth, lea
     assert len(allocator["live_at_peak"]) == 2
 
 
+def test_a_kept_result_that_either_of_two_ops_allocates_is_one_leak(allocators):
+    steps = [traced_step(1000 * n, WEIGHTS + 2048 * n) for n in range(1, 6)]
+    for number, stats in enumerate(steps):
+        node = stats.dev_stats[0].node_stats[1]
+        node.node_name = "other" if number == 2 else "result"
+        tensor = node.output.add().tensor_description
+        tensor.dtype = 1
+        tensor.shape.dim.add(size=512)
+        described = tensor.allocation_description
+        described.requested_bytes = described.allocated_bytes = 2048
+        described.allocator_name, described.allocation_id = "GPU_0_bfc", number + 1
+        described.ptr = 4096 * (number + 1)
+    (allocator,) = allocators(*steps)
+    assert [(leak["op"], leak["bytes_per_step"]) for leak in allocator["leaks"]] == [
+        ("result", 2048)
+    ]
+
+
 def test_tasks_have_allocators_of_their_own(allocators):
     stats = traced_step(1000, WEIGHTS)
     stats.MergeFrom(traced_step(1000, 2 * WEIGHTS, task=1))
@@ -68,17 +86,17 @@ def test_tasks_have_allocators_of_their_own(allocators):
 
 
 def profile(changes, **names):
-    """`changes` are an address and a signed size; the allocator starts with `WEIGHTS` in use."""
+    """`changes` are an address, a signed size and any smaller request; `WEIGHTS` is in use."""
     space = XSpace()
     plane = space.planes.add(name="/host:CPU")
     for number, name in enumerate(["MemoryAllocation", "MemoryDeallocation"], 1):
         plane.event_metadata[number].id, plane.event_metadata[number].name = number, name
     lines = [plane.lines.add(id=number, name=f"thread{number}") for number in (1, 2)]
     total, numbers = WEIGHTS, {}
-    for time, (address, size) in enumerate(changes):
+    for time, (address, size, *requested) in enumerate(changes):
         total += size
         event = lines[time % 2].events.add(metadata_id=1 + (size < 0), offset_ps=time * 10**6)
-        sizes = dict.fromkeys(("requested_bytes", "allocation_bytes"), abs(size))
+        sizes = {"requested_bytes": min([abs(size), *requested]), "allocation_bytes": abs(size)}
         for name, value in {"addr": address, "bytes_allocated": total, **sizes, **names}.items():
             number = numbers.setdefault(name, len(numbers) + 1)
             plane.stat_metadata[number].id, plane.stat_metadata[number].name = number, name
@@ -105,3 +123,13 @@ def test_a_full_cache_seen_through_a_window_is_no_leak(allocators, evicts):
         changes += [(1, 8192), (100 + step, 1024), (1, -8192), *[(200 + step, -1024)] * evicts]
     (allocator,) = allocators(profile(changes, allocator_name="GPU_0_bfc"))
     assert [leak["bytes_per_step"] for leak in allocator["leaks"]] == [1024] * (not evicts)
+
+
+def test_padding_that_comes_and_goes_hides_no_leak(allocators):
+    changes = [(2, 1 << 19, 1 << 18)]
+    for step in range(10):
+        changes += [(1, 8192), (100 + step, 1024), (1, -8192)]
+        if step == 7:
+            changes += [(2, -(1 << 19), 1 << 18), (3, 1 << 18)]
+    (allocator,) = allocators(profile(changes, allocator_name="GPU_0_bfc"))
+    assert [leak["bytes_per_step"] for leak in allocator["leaks"]] == [1024]

@@ -79,14 +79,13 @@ def _with_steps(allocator: Allocator, played: Replay) -> Allocator:
     else:
         starts, inferred = step_starts(played.buffers)
     before = _levels_before(played, starts)
-    totals = before if played.counted else None
     if allocator.scope == "step":
-        own_totals = totals if allocator.peak_bytes is not None else None
+        own_totals = before if played.counted and allocator.peak_bytes is not None else None
         leaks = leaks_of_traces(played.buffers, own_totals, len(starts))
         checked = own_totals is not None and len(starts) >= FEWEST_STEPS - 1
     else:
         checked = len(starts) >= FEWEST_STEPS
-        leaks = find_leaks(played.buffers, starts, totals) if checked else []
+        leaks = find_leaks(played.buffers, starts, played.counted) if checked else []
     peaks = np.maximum.reduceat(levels, starts) if len(starts) else starts
     steps = (
         Step(start_bytes=int(start), peak_bytes=int(peak), event=int(event))

@@ -21,6 +21,7 @@ from stepscope.memory.result import Allocator, MemoryResult, MemoryWarning, Scop
 
 Analysed = tuple[Allocator, list[Health]]
 _WIDEST_FIRST = get_args(Scope)
+_LOG_STOPS_EARLY = ("memory_log_capped", "log_incomplete")
 
 
 def analyse_memory(capture: CaptureData) -> MemoryResult:
@@ -45,7 +46,19 @@ def _recorded(capture: CaptureData) -> Iterator[Analysed]:
     groups = capture[MEMORY_RECORDINGS].group_by("process", "allocator", maintain_order=True)
     for (process, name), recordings in groups:
         own = (pl.col("process") == process) & (pl.col("allocator") == name)
-        yield analyse_allocator(recordings, capture[MEMORY_EVENTS].lazy().filter(own))
+        allocator, health = analyse_allocator(recordings, capture[MEMORY_EVENTS].lazy().filter(own))
+        if allocator.peak_quality == "exact" and _ends_early(allocator, capture):
+            allocator = replace(allocator, peak_quality="lower_bound")
+        yield allocator, health
+
+
+def _ends_early(allocator: Allocator, capture: CaptureData) -> bool:
+    """The part that was lost may have gone higher."""
+    return any(
+        (remark.code == "cut_off" and remark.source == allocator.source)
+        or (remark.code in _LOG_STOPS_EARLY and allocator.scope == "run")
+        for remark in capture.health
+    )
 
 
 def _dumped(capture: CaptureData) -> Iterator[Analysed]:

@@ -19,8 +19,8 @@ _FEWEST_RISES = 3
 Series = NDArray[np.int64]
 
 
-def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> list[Leak]:
-    """`totals` are the allocator's own at `starts`, where the buffers are not all that it holds."""
+def find_leaks(buffers: pl.DataFrame, starts: Series, is_window: bool) -> list[Leak]:
+    """`is_window` means that the allocator also holds buffers from before the recording."""
     # Indexed by event: how many steps have begun by then. The last entry stands for never.
     last = buffers.select(pl.max_horizontal("allocated", "freed").max()).item()
     begun = np.zeros(last + 2, np.int32)
@@ -38,7 +38,8 @@ def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> 
         .filter(since < until)
         .with_columns(pl.col("op").cast(pl.String))
     )
-    carried = _under_usual_op(carried, len(starts))
+    from_a_step_to_the_end = (pl.col("since") > 0) & (pl.col("until") == len(starts))
+    carried = _under_usual_op(carried, from_a_step_to_the_end, "since")
     leaks = list(_growing(carried, len(starts)))
     # Code that adds nodes to its graph in a loop gives each a new number: add_1, add_2...
     numbered = pl.col("op").str.replace_all(r"_\d+(/|$)", "_*$1")
@@ -46,7 +47,11 @@ def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> 
         ~pl.col("op").is_in([leak.op for leak in leaks if leak.op]), numbered != pl.col("op")
     )
     leaks += _growing(others.with_columns(op=numbered), len(starts))
-    if totals is not None:
+    if is_window and leaks:
+        # In requested bytes, as the padding of one large chunk can swing by more than a leak adds.
+        sizes = buffers.select(pl.coalesce("bytes", "chunk_bytes")).to_series()
+        made = pl.Series(since * buffers["allocated"].is_not_null().to_numpy())
+        totals = held_over(len(starts), made, pl.Series(until), sizes)
         leaks = [leak for leak in leaks if _total_grows(totals, leak.bytes_per_step)]
     return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
 
@@ -61,6 +66,7 @@ def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -
     seen = totals is not None and traces >= _FEWEST_RISES
     if not seen:
         kept = kept.filter("stored")
+    kept = _under_usual_op(kept.cast({"op": pl.String}), pl.lit(True), "step_id")
     leaks = []
     for (op,), own in kept.group_by("op"):
         size = round(own.select(pl.coalesce("bytes", "chunk_bytes").sum()).item() / traces)
@@ -91,40 +97,36 @@ def unlogged_pile_up(played: Replay, events: pl.LazyFrame, starts: Series) -> bo
     return _goes_on(_rises(held), len(starts))
 
 
-def _under_usual_op(carried: pl.DataFrame, steps: int) -> pl.DataFrame:
+def _under_usual_op(buffers: pl.DataFrame, is_kept: pl.Expr, step: str) -> pl.DataFrame:
     """Put one result's buffers under the op that allocates them most often.
 
     An op works in place only if its input's other readers have finished, which is a race. In
-    the steps where it loses, it allocates the result itself, in place of the op before it.
+    the steps where it loses, it allocates the result itself, in place of the op before it. A
+    result is known by its last holder or, where the input tells of none, by its type and shape.
     """
-    kept = carried.filter(pl.col("until") == steps, pl.col("since") > 0).drop_nulls(
-        ["op", "holder"]
-    )
+    op, size = pl.col("op"), pl.col("bytes")
+    holder = pl.coalesce(pl.col("holder").cast(pl.String), op)
+    result = holder if buffers["holder"].count() else pl.concat_str("dtype", "shape")
+    kept = buffers.filter(is_kept).select(op, size, step, result=result).drop_nulls()
     usual = (
-        kept.group_by("holder", usual="op")
-        .agg(
-            count=pl.len(),
-            least=pl.col("bytes").min(),
-            most=pl.col("bytes").max(),
-        )
-        .sort("count", pl.col("usual") != pl.col("holder").cast(pl.String), "usual")
-        .unique("holder", keep="last")
+        kept.group_by("result", usual=op)
+        .agg(count=pl.col(step).n_unique(), least=size.min(), most=size.max())
+        .filter(pl.col("count") > 1)
+        .sort("count", pl.col("usual") != pl.col("result"), "usual")
+        .unique("result", keep="last")
     )
-    is_usual = pl.col("op") == pl.col("usual")
-    stands_in = ~is_usual.any().over("holder", "since") & pl.col("bytes").is_between(
-        "least", "most"
-    )
+    usual_ran = (op == pl.col("usual")).any().over("result", step)
     stand_ins = (
-        kept.join(usual, on="holder")
-        .with_columns(stands_in=stands_in)
-        .group_by("op", "bytes")
+        kept.join(usual, on="result")
+        .with_columns(stands_in=~usual_ran & size.is_between("least", "most"))
+        .group_by(op, size)
         .agg(pl.col("usual").min(), pl.col("stands_in").all())
         .filter("stands_in")
     )
     return (
-        carried.join(stand_ins, on=["op", "bytes"], how="left", maintain_order="left")
-        .with_columns(op=pl.coalesce("usual", "op"))
-        .select(carried.columns)
+        buffers.join(stand_ins, on=["op", "bytes"], how="left", maintain_order="left")
+        .with_columns(op=pl.coalesce("usual", op))
+        .select(buffers.columns)
     )
 
 
