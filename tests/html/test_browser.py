@@ -250,6 +250,16 @@ def test_no_page_is_wider_than_a_phone(visit, fixtures, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_the_link_matrix_does_not_crowd_the_device_list(visit, fixtures, tmp_path):
+    path = write_page(tmp_path, "report", fixtures / "placement/four_gpus.txt")
+    for width in (1000, 1280):
+        page = visit(path, viewport={"width": width, "height": 700})
+        panel, table = (
+            page.locator(f"#device-list{part}").bounding_box() for part in ("", " table")
+        )
+        assert table["x"] + table["width"] < panel["x"] + panel["width"]
+
+
 def test_a_thinned_timeline_says_so_and_shows_blocks(visit, tmp_path, monkeypatch):
     profile = Profile()
     for step in range(3):

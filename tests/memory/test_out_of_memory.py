@@ -393,6 +393,11 @@ def test_a_leak_that_fills_memory_comes_first_in_the_advice(ask, asked):
     assert "leak of hoard" in finding(ask, log.lines + dump("2.6", asked))["advice"]
 
 
+def test_a_prefix_of_one_letter_is_not_the_unit_of_the_number_above(expect):
+    lines = [f"E   {line}" for line in dump("2018", REQUEST) + RAISED]
+    expect(lines, limit_bytes=POOL, in_use_bytes=IN_USE, verdict="exhausted")
+
+
 def test_an_error_cut_off_within_the_allocators_name_joins_its_dump(expect):
     expect([*dump("2.6", REQUEST), ERROR[:-3]], allocator=ALLOCATOR, raised=True)
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 BFC_GRANULE = 256
-SIZE = r"\d{1,15}(?:\.\d{1,6})?\s?(?:[KMGTPE]iB|[KMGTPE]\b|B)"
+SIZE = r"\d{1,15}(?:\.\d{1,6})?(?:\s?[KMGTPE]iB|\x20?[KMGTPE]\b|\x20?B)"
 """A size as TensorFlow rounds it. `G` alone is a power of two as well."""
 LARGEST = (1 << 63) - 1
 
