@@ -75,6 +75,10 @@ class Decoder:
         return ptars.HandlerPool([compiled]).get_for_message(compiled.message_types_by_name[name])
 
 
+def joined(pieces: Sequence[Serialised]) -> Serialised:
+    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces)
+
+
 def chosen(messages: Serialised, rows: pl.Series) -> Serialised | Sequence[bytes]:
     """Some of the messages. Arrow's `take` has an import that outlasts reading a small file."""
     if len(rows) < _FEW_ROWS:

@@ -9,10 +9,8 @@ import polars as pl
 from google.protobuf.message import DecodeError
 
 from stepscope.capture.table import Text
-from stepscope.limits import MAX_CLOCK_NS
-from stepscope.proto import XEvent, XLine, XPlane, XSpace
+from stepscope.proto import XEvent, XPlane, XSpace
 from stepscope.proto.columns import Decoder, Serialised
-from stepscope.proto.pieces import Splitter
 from stepscope.proto.wire import Record, read_span, records
 from stepscope.readers.memory import xplane as memory
 from stepscope.readers.profile.events import (
@@ -25,10 +23,10 @@ from stepscope.readers.profile.events import (
     rounded_ns,
     with_roles,
 )
+from stepscope.readers.profile.lines import line_batches
 from stepscope.readers.profile.stats import StatReader, plain_stats
 from stepscope.readers.request import Request
 
-_LINE = Splitter(XLine, "events", "id", "name", "timestamp_ns")
 _TIMES = Decoder(XEvent, "metadata_id", "offset_ps", "duration_ps")
 _OP_STATS: StatTypes = {"shape": Text}
 _TELLING_STATS = ("step_num", "tf_function_call", "hlo_op", "correlation_id")
@@ -128,29 +126,23 @@ class _PlaneReader:
 
     def _pieces(self) -> Iterator[tuple[pl.DataFrame, Serialised]]:
         """The events whose kind is wanted, with their `row` among the serialised ones."""
-        for number, line in enumerate(self._lines if len(self._ids) else ()):
-            for header, entries in _LINE.pieces(self._stream, line):
-                if abs(header["timestamp_ns"]) > MAX_CLOCK_NS:
-                    raise DecodeError("a line begins at an impossible time")
-                times = _TIMES.decode(entries)
-                ids = times["metadata_id"].to_numpy()
-                kind = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
-                rows = np.flatnonzero(self._ids[kind] == ids)
-                described = self._kinds[kind[rows]].hstack(times[rows].drop("metadata_id"))
-                yield (
-                    described.select(
-                        pl.Series("row", rows),
-                        pl.lit(number, pl.Int32).alias("line"),
-                        pl.lit(header["name"] or f"thread {header['id']}", Text).alias("lane"),
-                        "event",
-                        "role",
-                        "op_name",
-                        "op_type",
-                        start_ns=rounded_ns(pl.col("offset_ps")) + header["timestamp_ns"],
-                        duration_ns=rounded_ns(pl.col("duration_ps")).clip(0),
-                    ).drop_nulls("start_ns"),
-                    entries,
-                )
+        for lines, entries in line_batches(self._stream, self._lines if len(self._ids) else []):
+            times = _TIMES.decode(entries)
+            ids = times["metadata_id"].to_numpy()
+            kind = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
+            rows = np.flatnonzero(self._ids[kind] == ids)
+            line = np.repeat(np.arange(len(lines)), lines["events"].to_numpy())[rows]
+            described = pl.concat(
+                [self._kinds[kind[rows]], times.drop("metadata_id")[rows], lines[line]],
+                how="horizontal",
+            )
+            wanted = described.select(
+                pl.Series("row", rows),
+                *("line", "lane", "event", "role", "op_name", "op_type"),
+                start_ns=rounded_ns(pl.col("offset_ps")) + pl.col("timestamp_ns"),
+                duration_ns=rounded_ns(pl.col("duration_ps")).clip(0),
+            )
+            yield wanted.drop_nulls("start_ns"), entries
 
     def _host_events(self, rows: pl.DataFrame, entries: Serialised) -> Iterator[pl.DataFrame]:
         """Events of no known role count only where a stat tells what they are."""
