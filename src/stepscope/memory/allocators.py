@@ -8,7 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from stepscope.capture.health import Health
-from stepscope.memory.leaks import FEWEST_STEPS, find_leaks, leaks_of_traces, unlogged_pile_up
+from stepscope.memory.leaks import (
+    FEWEST_STEPS,
+    find_leaks,
+    leaks_of_traces,
+    unlogged_pile_up,
+    window_totals,
+)
 from stepscope.memory.replay import Replay, replay
 from stepscope.memory.result import Allocator, Buffer, Group, Moment, Step, records
 from stepscope.memory.steps import step_starts
@@ -85,7 +91,8 @@ def _with_steps(allocator: Allocator, played: Replay) -> Allocator:
         checked = own_totals is not None and len(starts) >= FEWEST_STEPS - 1
     else:
         checked = len(starts) >= FEWEST_STEPS
-        leaks = find_leaks(played.buffers, starts, played.counted) if checked else []
+        totals = window_totals(played, starts, before) if played.counted else None
+        leaks = find_leaks(played.buffers, starts, totals) if checked else []
     peaks = np.maximum.reduceat(levels, starts) if len(starts) else starts
     steps = (
         Step(start_bytes=int(start), peak_bytes=int(peak), event=int(event))

@@ -19,8 +19,8 @@ _FEWEST_RISES = 3
 Series = NDArray[np.int64]
 
 
-def find_leaks(buffers: pl.DataFrame, starts: Series, is_window: bool) -> list[Leak]:
-    """`is_window` means that the allocator also holds buffers from before the recording."""
+def find_leaks(buffers: pl.DataFrame, starts: Series, totals: Series | None) -> list[Leak]:
+    """`totals` are given where the allocator also holds buffers from before the recording."""
     # Indexed by event: how many steps have begun by then. The last entry stands for never.
     last = buffers.select(pl.max_horizontal("allocated", "freed").max()).item()
     begun = np.zeros(last + 2, np.int32)
@@ -47,13 +47,22 @@ def find_leaks(buffers: pl.DataFrame, starts: Series, is_window: bool) -> list[L
         ~pl.col("op").is_in([leak.op for leak in leaks if leak.op]), numbered != pl.col("op")
     )
     leaks += _growing(others.with_columns(op=numbered), len(starts))
-    if is_window and leaks:
-        # In requested bytes, as the padding of one large chunk can swing by more than a leak adds.
-        sizes = buffers.select(pl.coalesce("bytes", "chunk_bytes")).to_series()
-        made = pl.Series(since * buffers["allocated"].is_not_null().to_numpy())
-        totals = held_over(len(starts), made, pl.Series(until), sizes)
+    if totals is not None:
         leaks = [leak for leak in leaks if _total_grows(totals, leak.bytes_per_step)]
     return sorted(leaks, key=lambda leak: (-leak.bytes_per_step, leak.op or ""))
+
+
+def window_totals(played: Replay, starts: Series, levels: Series) -> Series:
+    """What is held as each step begins: requested bytes if all are known, else the `levels`.
+
+    The padding of one large chunk can swing by more than a leak adds.
+    """
+    buffers, events = played.buffers, len(played.usage)
+    if events > buffers["allocated"].count() + buffers["freed"].count():
+        return levels
+    sizes = buffers.select(pl.coalesce("bytes", "chunk_bytes")).to_series()
+    since, until = (buffers["allocated"] + 1).fill_null(0), buffers["freed"] + 1
+    return held_over(events, since, until, sizes)[starts]
 
 
 def leaks_of_traces(buffers: pl.DataFrame, totals: Series | None, traces: int) -> list[Leak]:
