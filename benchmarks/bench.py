@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -63,7 +64,8 @@ class Bench:
     def compare(self, ours: list[object], peer_name: str, peer: list[object]) -> None:
         """`ours` are arguments to stepscope; `peer` is a whole command."""
         our_cost = self.measure(*STEPSCOPE, *ours)
-        print(f"  {f'stepscope {ours[0]}':<28}{our_cost}")
+        words = takewhile(lambda word: isinstance(word, str), ours)
+        print(f"  {' '.join(['stepscope', *words]):<28}{our_cost}")
         if self.peers:
             peer_cost = self.measure(*peer)
             print(f"  {peer_name:<28}{peer_cost}")

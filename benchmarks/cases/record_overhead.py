@@ -2,6 +2,7 @@
 
 Each figure is the median over the repeats of a run's median step. The plain script runs twice a
 repeat, and the difference between those two is the noise that the others must be read against.
+The rows with BFC take glibc's malloc out of the comparison: its state alone can double a step.
 """
 
 import json
@@ -13,7 +14,8 @@ from benchmarks.bench import STEPSCOPE, WORKLOADS, Bench
 from benchmarks.bench import run as run_process
 
 _WARM_UP = 10
-_WINDOW = 100
+_WINDOW = 40
+_BFC = ["env", "TF_CPU_ALLOCATOR_USE_BFC=true"]
 
 
 def run(bench: Bench) -> None:
@@ -27,6 +29,8 @@ def run(bench: Bench) -> None:
             "plain": script,
             "record": [*record, "--", *script],
             "plain again": script,
+            "plain, BFC": [*_BFC, *script],
+            "record, BFC": [*_BFC, *record, "--", *script],
             "record --memory": [*record, "--memory", "--", *script],
         }
         runs: dict[str, list[list[float]]] = {name: [] for name in commands}
@@ -42,7 +46,8 @@ def run(bench: Bench) -> None:
     parts = {"in the window": slice(window), "after it": slice(window, None)}
     print(f"  {'':<18}" + "".join(f"{title:>20}" for title in parts) + f"{'saving':>12}")
     for name in commands:
-        pairs = [(median(name, steps), median("plain", steps)) for steps in parts.values()]
+        base = "plain" if name in ("plain", "record", "plain again") else "plain, BFC"
+        pairs = [(median(name, steps), median(base, steps)) for steps in parts.values()]
         cells = [f"{ours * 1e3:.1f} ms {ours / plain - 1:+7.1%}" for ours, plain in pairs]
         # The trace is written during the window's last step.
         pause = median(name, slice(window - 1, window)) - median(name, slice(window))

@@ -14,7 +14,7 @@ def run(bench: Bench) -> None:
     for kind in ("sleeps", "compute"):
         with tempfile.TemporaryDirectory() as folder:
             run_command(bench.tf2, WORKLOADS / "what_if.py", folder, kind)
-            outcomes = [_outcome(case) for case in Path(folder).iterdir()]
+            outcomes = [_outcome(case) for case in sorted(Path(folder).iterdir())]
         answered = [outcome for outcome in outcomes if outcome]
         errors, naive_errors, in_range = zip(*answered, strict=True)
         predicted = f"{len(answered)} of {len(outcomes)} predicted"

@@ -39,6 +39,8 @@ def trace(path, sizes, inputs, threads):
         intra_op_parallelism_threads=1,
         use_per_session_threads=True,
     )
+    # Grappler would prune the products, whose results nothing reads.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.Graph().as_default(), tf.Session(config=config) as session:
         ops = []
         for index, size in enumerate(sizes):
