@@ -10,8 +10,9 @@ from stepscope.capture.data import CaptureData
 from stepscope.capture.result import Result
 from stepscope.readers.request import Request
 from stepscope.readers.source import Progress
+from stepscope.views.escaping import printable
 from stepscope.views.terminal.remarks import show_health
-from stepscope.views.terminal.screen import Screen, printable
+from stepscope.views.terminal.screen import Screen
 
 R = TypeVar("R", bound=Result)
 _PATIENCE_SECONDS = 0.5

@@ -49,7 +49,7 @@ def _run() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    from stepscope.views.terminal.screen import printable
+    from stepscope.views.escaping import printable
 
     print(f"stepscope: {printable(message)}", file=sys.stderr)
     sys.exit(EXIT_UNUSABLE)

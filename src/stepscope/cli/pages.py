@@ -7,7 +7,7 @@ from stepscope.atomic import write_atomically
 from stepscope.capture.data import CaptureData
 from stepscope.capture.tables.run import SOURCES
 from stepscope.errors import UsageError
-from stepscope.views.terminal.screen import printable
+from stepscope.views.escaping import printable
 
 
 def save_page(output: str, page: str, *captures: CaptureData) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stepscope.transfer.inspection import Inspection
 from stepscope.transfer.tensors import spell
 from stepscope.units import format_bytes
-from stepscope.views.terminal.screen import printable
+from stepscope.views.escaping import printable
 
 _CONSTANT = "shape=note, color=gray60, fontcolor=gray40, fontsize=9"
 _TERMINAL = "shape=oval, style=filled, fillcolor=lightblue"

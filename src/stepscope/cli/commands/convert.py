@@ -56,7 +56,7 @@ def convert(
     from stepscope.api.conversion import convert_file
     from stepscope.atomic import write_atomically
     from stepscope.errors import UsageError
-    from stepscope.views.terminal.screen import printable
+    from stepscope.views.escaping import printable
 
     if to == "binary" and output == "-" and sys.stdout.isatty():
         raise UsageError("binary would garble the terminal; give -o FILE, or redirect the output")

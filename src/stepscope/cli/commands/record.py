@@ -93,7 +93,7 @@ def record(
 
 
 def _say(news: str) -> None:
-    from stepscope.views.terminal.screen import printable
+    from stepscope.views.escaping import printable
 
     # On a terminal the program may be in the middle of a progress bar.
     opening = "\n" if sys.stderr.isatty() else ""

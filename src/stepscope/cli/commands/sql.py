@@ -74,9 +74,10 @@ def sql(
 
 
 def _print_csv(result: "SqlResult") -> None:
+    from stepscope.views.escaping import printable
     from stepscope.views.exports.csv import csv_blocks
     from stepscope.views.terminal.remarks import show_health
-    from stepscope.views.terminal.screen import Screen, printable
+    from stepscope.views.terminal.screen import Screen
 
     for block in csv_blocks(result.frame):
         if sys.stdout.isatty():

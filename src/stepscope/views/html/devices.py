@@ -5,7 +5,7 @@ from dataclasses import replace
 from os.path import basename
 
 from stepscope.findings.evidence import Evidence
-from stepscope.graph.device_names import HOST_TYPES, short_name
+from stepscope.graph.device_names import short_name
 from stepscope.placement.cpu_work import (
     CpuOp,
     FallbacksResult,
@@ -14,7 +14,7 @@ from stepscope.placement.cpu_work import (
 )
 from stepscope.placement.devices import Device, DevicesResult, analyse_devices
 from stepscope.placement.logged_errors import LoggedError, diagnose_logged_errors
-from stepscope.units import format_bytes
+from stepscope.views.device_labels import memory_limit
 from stepscope.views.html.page import Panel, Section, section
 from stepscope.views.html.rendering import render
 from stepscope.views.html.tables import Cell, Column, duration, number, share, size, table
@@ -62,11 +62,8 @@ def _list(result: DevicesResult) -> Panel | None:
 
 
 def _limit(device: Device) -> Cell | None:
-    # A CPU's limit is a constant in TensorFlow, and says nothing of the machine.
-    limit = device.memory_limit_bytes
-    if device.type in HOST_TYPES or device.type == "XLA_GPU" or not limit:
-        return None
-    return Cell("~" * device.memory_limit_approximate + format_bytes(limit), limit)
+    shown = memory_limit(device)
+    return Cell(shown, device.memory_limit_bytes) if shown else None
 
 
 def _links(gpus: Sequence[Device]) -> Panel | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stepscope.views.terminal.screen import printable
+from stepscope.views.escaping import printable
 
 _QUICK = 3
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from stepscope.units import format_bytes, format_ns, format_share, plural
-from stepscope.views.terminal.screen import printable
+from stepscope.views.escaping import printable
 
 
 def render(template: str, **values: Any) -> Markup:

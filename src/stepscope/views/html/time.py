@@ -20,6 +20,7 @@ from stepscope.timing.result import (
 from stepscope.timing.scope_tree import scope_tree
 from stepscope.timing.timeline import Timeline
 from stepscope.units import format_ns, plural
+from stepscope.views.escaping import printable
 from stepscope.views.html.charts import Bar, bar_chart
 from stepscope.views.html.page import Panel, Section, figures, section, tabs
 from stepscope.views.html.rendering import render
@@ -34,7 +35,6 @@ from stepscope.views.html.tables import (
     table,
 )
 from stepscope.views.html.timeline import timeline_panel
-from stepscope.views.terminal.screen import printable
 from stepscope.views.timing_labels import breakdown_parts, short_device_name
 
 _PART_TONES = ("compute", "launch", "transfer", "thread", "input", "call")

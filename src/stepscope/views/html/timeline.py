@@ -3,10 +3,10 @@
 from stepscope.timing.result import StepSummary
 from stepscope.timing.timeline import Timeline
 from stepscope.units import format_ns, plural
+from stepscope.views.escaping import printable
 from stepscope.views.html.packing import packed
 from stepscope.views.html.page import Panel
 from stepscope.views.html.rendering import render
-from stepscope.views.terminal.screen import printable
 from stepscope.views.timing_labels import short_device_name
 
 _KINDS = {

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from stepscope.findings.devices_report import DevicesReport
-from stepscope.graph.device_names import HOST_TYPES
 from stepscope.placement.devices import Device
 from stepscope.units import UNKNOWN, format_bytes
+from stepscope.views.device_labels import memory_limit
 from stepscope.views.terminal.remarks import show_findings
 from stepscope.views.terminal.screen import Column, Screen
 
@@ -27,19 +27,10 @@ def show_devices(screen: Screen, report: DevicesReport) -> None:
         _show_links(screen, report.gpus)
 
 
-def _limit(device: Device) -> str | None:
-    # A CPU's limit is a constant in TensorFlow, and says nothing of the machine.
-    if device.type in HOST_TYPES or device.type == "XLA_GPU" or not device.memory_limit_bytes:
-        return None
-    return ("~" if device.memory_limit_approximate else "") + format_bytes(
-        device.memory_limit_bytes
-    )
-
-
 _COLUMNS: list[tuple[Column, Callable[[Device], str | None]]] = [
     (Column("Device", "word"), lambda device: device.spec.short),
     (Column("Model", "name"), lambda device: device.model),
-    (Column("Memory limit"), _limit),
+    (Column("Memory limit"), memory_limit),
     (Column("Card"), lambda device: format_bytes(device.card_bytes) if device.card_bytes else None),
     (Column("NUMA"), lambda device: None if device.numa_node is None else str(device.numa_node)),
     (Column("Compute"), lambda device: device.compute_capability),

@@ -6,7 +6,7 @@ from stepscope.placement.kernel_gaps import everyday_first
 from stepscope.placement.kernels import Kernel, KernelsResult, SupportRow
 from stepscope.placement.wording import listed
 from stepscope.units import plural
-from stepscope.views.terminal.screen import Column, Screen
+from stepscope.views.terminal.screen import MORE, Column, Screen
 
 
 def show_kernels(screen: Screen, result: KernelsResult, limit: int) -> None:
@@ -79,7 +79,7 @@ def _show_by_op(screen: Screen, kernels: Sequence[Kernel], limit: int) -> None:
             for (op, kind), group in shown
         ),
         len(groups) - len(shown),
-        "--limit 0 shows all",
+        MORE,
     )
 
 

@@ -11,9 +11,7 @@ from stepscope.placement.refusal import PlacementError
 from stepscope.placement.why import Why
 from stepscope.units import format_bytes, plural
 from stepscope.views.terminal.remarks import show_findings
-from stepscope.views.terminal.screen import Column, Screen
-
-_MORE = "--limit 0 shows all"
+from stepscope.views.terminal.screen import MORE, Column, Screen
 
 
 def show_placement(screen: Screen, result: PlaceResult, limit: int, nodes: bool) -> None:
@@ -79,7 +77,7 @@ def _show_fallbacks(screen: Screen, fallbacks: Sequence[Fallback], limit: int) -
         rows = [[group[0].node, f"{len(group):,}", detail] for detail, group in alike.items()]
         shown = rows[: limit or None]
         columns = [Column("First node", "name"), Column("Nodes"), Column("Why", "prose")]
-        screen.table(columns, shown, len(rows) - len(shown), _MORE)
+        screen.table(columns, shown, len(rows) - len(shown), MORE)
 
 
 def _show_copies(screen: Screen, copies: Sequence[Copy], limit: int) -> None:
@@ -97,7 +95,7 @@ def _show_copies(screen: Screen, copies: Sequence[Copy], limit: int) -> None:
                 for c in shown
             ),
             len(caused) - len(shown),
-            _MORE,
+            MORE,
         )
     if others := len(copies) - len(caused):
         screen.gap()

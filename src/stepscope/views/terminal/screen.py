@@ -1,6 +1,5 @@
 """The one look of terminal output: headings, paragraphs and tables that fit the width."""
 
-import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,19 +10,14 @@ from rich.console import Console
 from rich.text import Text
 
 from stepscope.units import plural
+from stepscope.views.escaping import printable
 
 MORE = "--limit 0 shows all"
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INDENT = 2
 _GAP = 2
 _NARROWEST_COLUMN = 10
 _WIDEST_PROSE = 100
 _SPARKS = "▁▂▃▄▅▆▇█"
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that no name can drive the terminal."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def bar(fraction: float | None, width: int = 10) -> str:

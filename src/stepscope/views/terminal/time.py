@@ -12,11 +12,10 @@ from stepscope.timing.result import (
     TimeResult,
 )
 from stepscope.units import UNKNOWN, format_bytes, format_ns, format_share, plural
-from stepscope.views.terminal.screen import Column, Screen, bar, sparkline
+from stepscope.views.terminal.screen import MORE, Column, Screen, bar, sparkline
 from stepscope.views.timing_labels import breakdown_parts, short_device_name
 
 T = TypeVar("T")
-_MORE = "--limit 0 shows all"
 _MOST_OUTLIERS = 5
 _SUMMARY_ROWS = 3
 _LEAST_SUMMARY_SHARE = 0.01
@@ -195,7 +194,7 @@ def _show_ops(screen: Screen, time: TimeResult, limit: int) -> None:
         for op in _first(time.ops, limit)
     ]
     columns = [Column("Name", "name"), Column("Type", "name"), *_sum_columns(time), Column("Slack")]
-    screen.table(columns, rows, len(time.ops) - len(rows), _MORE)
+    screen.table(columns, rows, len(time.ops) - len(rows), MORE)
 
 
 def _show_totals(

@@ -27,10 +27,10 @@ def show_plan(screen: Screen, plan: Plan, limit: int) -> None:
     if plan.clusters:
         screen.heading("Clusters", order)
         total_ns = plan.profile.measured_ns if plan.profile and share is not None else None
-        columns = [Column("ops"), *[Column("time")] * bool(total_ns), Column("in"), Column("out")]
-        columns.append(Column("last node", "name"))
+        columns = [Column("Ops"), *[Column("Time")] * bool(total_ns), Column("In"), Column("Out")]
+        columns.append(Column("Last node", "name"))
         if in_functions := any(cluster.function for cluster in plan.clusters):
-            columns.append(Column("function", "name"))
+            columns.append(Column("Function", "name"))
         rows = [_row(cluster, total_ns, in_functions) for cluster in plan.clusters]
         show_first(screen, columns, rows, limit)
 

@@ -9,14 +9,14 @@ from stepscope.transfer.interpreter import Execution
 from stepscope.transfer.lowering import Lowering
 from stepscope.transfer.tensors import spell
 from stepscope.units import UNKNOWN, format_bytes, plural
-from stepscope.views.terminal.screen import Column, Screen
+from stepscope.views.terminal.screen import MORE, Column, Screen
 
 
 def show_first(
     screen: Screen, columns: Sequence[Column], rows: Sequence[Sequence[str]], limit: int
 ) -> None:
     shown = rows[: limit or None]
-    screen.table(columns, shown, len(rows) - len(shown), "--limit 0 shows all")
+    screen.table(columns, shown, len(rows) - len(shown), MORE)
 
 
 def show_lowering(screen: Screen, result: Lowering, path: str, limit: int) -> None:
@@ -86,8 +86,8 @@ def _show_contents(screen: Screen, record: Inspection, limit: int) -> None:
     screen.paragraph(", ".join(counts) or "none")
 
     screen.heading("Ops", "in the order in which they run")
-    columns = [Column("id"), Column("name", "name"), Column("type", "name"), Column("op id")]
-    columns += [Column("reads", "prose"), Column("writes")]
+    columns = [Column("Id"), Column("Name", "name"), Column("Type", "name"), Column("Op id")]
+    columns += [Column("Reads", "prose"), Column("Writes")]
     nodes = [
         (
             str(node.id),
@@ -107,7 +107,7 @@ def _show_contents(screen: Screen, record: Inspection, limit: int) -> None:
             (str(entry.id), entry.name, spell(entry.dtype, entry.shape), format_bytes(entry.bytes))
             for entry in sorted(record.constants, key=lambda entry: -entry.bytes)
         ]
-        columns = [Column("id"), Column("name", "name"), Column("tensor", "word"), Column("size")]
+        columns = [Column("Id"), Column("Name", "name"), Column("Tensor", "word"), Column("Size")]
         show_first(screen, columns, constants, limit)
 
 
@@ -117,7 +117,7 @@ def show_execution(screen: Screen, result: Execution, path: str | None) -> None:
     screen.paragraph((f"Ran {plural(result.node_count, 'op')}; {written}.", "bold"), indent=0)
     screen.gap()
     screen.table(
-        [Column("output", "name"), Column("tensor", "word"), Column("min"), Column("max")],
+        [Column("Output", "name"), Column("Tensor", "word"), Column("Min"), Column("Max")],
         [
             (
                 output.name,
